@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::confine::Sandbox;
 use crate::index::Subscription;
 use crate::source::Folder;
-use crate::walk::place::SkipDirs;
+use crate::tree::SkipDirs;
 use crate::walk::{Filter, Walker};
 use crate::{Access, Budget, GitEnvironment, IndexSettings, Location, Result, Status, name};
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use crate::source::Kind;
-use crate::walk::{Filter, Found, Start, Visitor};
+use crate::walk::{Filter, Start, Visitor, WalkEntry};
 use crate::{Access, Budget, Coverage, Engine, Page, Result, Scope};
 
 /// Which files to find.
@@ -28,7 +28,7 @@ impl Visitor for Finder {
 
     fn local(&self) {}
 
-    fn visit(&self, _: &mut (), found: &Found<'_>) -> io::Result<Option<(i64, usize)>> {
+    fn visit(&self, _: &mut (), found: &WalkEntry<'_>) -> io::Result<Option<(i64, usize)>> {
         Ok(Some((if self.with_times { found.stat()?.modified_ns } else { 0 }, 1)))
     }
 }

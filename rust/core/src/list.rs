@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::source::{Kind, Stat};
-use crate::walk::{Filter, Found, Start, Visitor, Walker};
+use crate::walk::{Filter, Start, Visitor, WalkEntry, Walker};
 use crate::{Access, Budget, Coverage, Engine, Page, Result, Scope};
 
 /// What to list.
@@ -35,7 +35,7 @@ impl Visitor for Lister {
 
     fn local(&self) {}
 
-    fn visit(&self, _: &mut (), found: &Found<'_>) -> io::Result<Option<(Self::Item, usize)>> {
+    fn visit(&self, _: &mut (), found: &WalkEntry<'_>) -> io::Result<Option<(Self::Item, usize)>> {
         let stat = self.details.then(|| found.stat()).transpose()?;
         Ok(Some(((found.kind, found.depth, stat), 1)))
     }

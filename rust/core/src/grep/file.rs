@@ -10,9 +10,9 @@ use super::GrepRequest;
 use super::collect::{Collector, Halt, Hits, Share};
 use super::pattern::Pattern;
 use crate::codec::{self, Encoding};
-use crate::index::Signed;
 use crate::source::{Content, Stream};
-use crate::walk::{Found, Verdict};
+use crate::tree::IndexedFile;
+use crate::walk::{Verdict, WalkEntry};
 
 /// A smaller file is read in one call and searched in place.
 const BUFFER_BYTES: usize = 128 * 1024;
@@ -46,7 +46,7 @@ impl<'a> FileSearcher<'a> {
     }
 
     /// The file's `share` of matches. If the call must stop, those found so far.
-    pub fn search(&mut self, found: &Found<'_>, share: Share) -> io::Result<Hits> {
+    pub fn search(&mut self, found: &WalkEntry<'_>, share: Share) -> io::Result<Hits> {
         let verdict = found.verdict();
         if matches!(verdict, Verdict::CannotMatch) {
             return Ok(Hits::default());
@@ -60,7 +60,9 @@ impl<'a> FileSearcher<'a> {
         let with_lines = share.lines;
         let mut pass = Pass { searchers, with_lines, pattern, buffer, content: &*content, found };
         let searched = match verdict {
-            Verdict::Blocks(signed, runs) if by_line && signed.has_cuts_for(&content.stat()?) => {
+            Verdict::Blocks(signed, runs)
+                if by_line && signed.can_read_blocks(&content.stat()?) =>
+            {
                 pass.blocks(signed, &runs, &mut collector)
             }
             _ => pass.whole(&mut collector),
@@ -113,7 +115,7 @@ struct Pass<'a, 'r> {
     pattern: &'a Pattern<'a>,
     buffer: &'a mut [u8],
     content: &'a dyn Content,
-    found: &'a Found<'a>,
+    found: &'a WalkEntry<'a>,
 }
 
 impl Pass<'_, '_> {
@@ -139,7 +141,7 @@ impl Pass<'_, '_> {
 
     fn blocks(
         &mut self,
-        signed: &Signed,
+        signed: &IndexedFile,
         runs: &[Range<usize>],
         collector: &mut Collector<'_>,
     ) -> Result<(), Halt> {

@@ -17,7 +17,7 @@ use crate::find::Finder;
 use crate::glob::{self, Globs};
 use crate::index::Query;
 use crate::source::Kind;
-use crate::walk::{Filter, Found, Start, Visited, Visitor, Walker};
+use crate::walk::{Filter, Start, Visited, Visitor, WalkEntry, Walker};
 use crate::{Access, Budget, Code, Coverage, Engine, Page, Result, Scope, read};
 
 const MAX_SPARE_CHARS: usize = 4 << 20;
@@ -106,7 +106,7 @@ impl<'a> Visitor for Grep<'a> {
     fn visit(
         &self,
         searcher: &mut FileSearcher<'a>,
-        found: &Found<'_>,
+        found: &WalkEntry<'_>,
     ) -> io::Result<Option<(Self::Item, usize)>> {
         let hits = searcher.search(found, self.share)?;
         let weight =
@@ -236,7 +236,7 @@ impl Engine {
     ) -> Result<Hits> {
         let file = self.sandbox.locate_from(b"", real, Access::READ)?;
         match searcher
-            .search(&Found::named(&file, &|| budget.check()), share)
+            .search(&WalkEntry::named(&file, &|| budget.check()), share)
             .map_err(|error| file.error(&error))
         {
             Err(error) if error.code == Code::NotFound => Ok(Hits::default()),

@@ -8,12 +8,11 @@ use super::Shared;
 use super::sign::{Attempt, Signing};
 use super::state::Tree;
 use super::survey::{self, Census, Survey};
+use crate::parallel;
 use crate::rules::Rules;
 use crate::source::{Disk, Purpose};
 use crate::sync::lock;
-use crate::walk::place::Place;
-use crate::walk::schedule;
-use crate::walk::tree::Known;
+use crate::tree::{Known, Place};
 use crate::{Budget, Code, Result};
 
 const BATCH_FILES: usize = 4096;
@@ -132,7 +131,7 @@ impl Round<'_> {
         let signing = Signing { root: &*root, eager: self.urgent, max_file_bytes, clock: *clock };
         let tasks = paths.chunks(TASK_FILES).collect();
         let attempts =
-            self.at_own_priority(|| schedule::run(&signing, tasks, usize::MAX, self.budget))?.items;
+            self.at_own_priority(|| parallel::run(&signing, tasks, usize::MAX, self.budget))?.items;
         let postponed = attempts.iter().any(|(_, attempt)| matches!(attempt, Attempt::TooFresh));
         let signatures = attempts.iter().filter_map(|(_, attempt)| match attempt {
             Attempt::Signed(draft) => Some(&draft.signatures[..]),

@@ -7,14 +7,7 @@ use std::sync::Arc;
 use crate::name;
 use crate::rules::RULE_NAMES;
 use crate::source::{Folder, Purpose};
-use crate::walk::place::SkipDirs;
-use crate::walk::tree::{Known, Node, flag};
-
-/// A watched folder. The watch lasts while a node holds this.
-pub(crate) struct Watch {
-    /// From the root.
-    pub(super) path: Vec<u8>,
-}
+use crate::tree::{Known, Node, SkipDirs, Watch, flag};
 
 /// Why a folder has no watch.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,6 @@
 mod arena;
 mod build;
 mod event;
-mod forks;
 mod grams;
 mod plan;
 mod sign;
@@ -27,10 +26,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use event::Refusal;
-pub(crate) use event::Watch;
-pub use forks::close_inherited;
 pub(crate) use plan::Query;
-pub(crate) use sign::Signed;
 use state::State;
 pub(crate) use store::Candidates;
 pub(crate) use subscription::Subscription;
@@ -40,8 +36,7 @@ use crate::error::reason;
 use crate::rules::Rules;
 use crate::source::Folder;
 use crate::sync::lock;
-use crate::walk::place::SkipDirs;
-use crate::walk::tree::Node;
+use crate::tree::{Node, SkipDirs};
 use crate::{Budget, GitEnvironment, Result};
 
 /// How searches are answered now, and why.

@@ -4,9 +4,10 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
-use super::event::{Event, Refusal, Watch};
-use super::forks::Owned;
+use super::event::{Event, Refusal};
+use crate::fork::Owned;
 use crate::source::Folder;
+use crate::tree::Watch;
 
 pub(super) struct Watcher(Infallible);
 

@@ -6,66 +6,17 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::grams::{Signature, Signer};
-use super::store::Released;
 use crate::Result;
 use crate::codec;
+use crate::parallel::{Outcome, Work};
 use crate::source::{Folder, Kind, Stat, Stream};
-use crate::sync::lock;
-use crate::walk::schedule::{Outcome, Work};
-use crate::walk::tree::Known;
+use crate::tree::{Cut, IndexedFile, Known, Released};
 
 /// A block ends at the first line end after this many bytes.
 const BLOCK_BYTES: usize = 32 * 1024;
 const BUFFER_BYTES: usize = 256 * 1024;
 /// A file with a longer line is not signed: its signature would be too full to rule anything out.
 const MAX_LINE_BYTES: usize = 16 << 20;
-
-/// Where a block ends, and how many lines the file has up to there.
-#[derive(Clone, Copy, Default)]
-struct Cut {
-    offset: u64,
-    lines: u64,
-}
-
-/// A file as it was when it was signed. Its block numbers are reused once no tree holds it.
-pub(crate) struct Signed {
-    blocks: Range<u32>,
-    stamp: u64,
-    settled: bool,
-    /// Empty unless its blocks can be read one by one.
-    cuts: Box<[Cut]>,
-    released: Released,
-}
-
-impl Signed {
-    /// Whether `stat` alone shows that the file has not changed since.
-    pub fn proves(&self, stat: &Stat) -> bool {
-        self.settled && self.stamp == stat.stamp()
-    }
-
-    /// Whether the open file with `stat` can be searched by [`Signed::extent`].
-    pub fn has_cuts_for(&self, stat: &Stat) -> bool {
-        !self.cuts.is_empty() && self.stamp == stat.stamp()
-    }
-
-    /// The bytes of a run of blocks, and how many lines come before them.
-    pub fn extent(&self, run: &Range<usize>) -> (Range<u64>, u64) {
-        let start = run.start.checked_sub(1).map_or(Cut::default(), |before| self.cuts[before]);
-        (start.offset..self.cuts[run.end - 1].offset, start.lines)
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        size_of::<Signed>() + 3 * size_of::<usize>() + size_of_val(&*self.cuts)
-    }
-}
-
-impl Drop for Signed {
-    fn drop(&mut self) {
-        if !self.blocks.is_empty() {
-            lock(&self.released).push(self.blocks.clone());
-        }
-    }
-}
 
 /// A file's signatures before they are stored. A binary file has none, and so never matches.
 pub(super) struct Draft {
@@ -79,7 +30,8 @@ impl Draft {
     pub fn into_known(self, blocks: Range<u32>, released: &Released) -> Known {
         let (first_block, count) = (blocks.start, blocks.len() as u32);
         let (stamp, settled, cuts) = (self.stat.stamp(), self.settled, self.cuts.into());
-        let signed = Arc::new(Signed { blocks, stamp, settled, cuts, released: released.clone() });
+        let signed =
+            Arc::new(IndexedFile { blocks, stamp, settled, cuts, released: released.clone() });
         Known::File { first_block, blocks: count, aliased: self.stat.aliased, signed }
     }
 }

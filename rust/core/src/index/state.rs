@@ -9,7 +9,7 @@ use super::store::Store;
 use super::watcher::Watcher;
 use crate::rules::Rules;
 use crate::source::Disk;
-use crate::walk::tree::Node;
+use crate::tree::Node;
 
 /// Past this many events during one step of the builder, everything is checked by stamps instead.
 const MAX_JOURNAL: usize = 100_000;

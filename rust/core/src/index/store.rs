@@ -2,19 +2,16 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
 
 use super::Query;
 use super::arena::Arena;
 use super::grams::{SIZES, Signature};
 use super::slab::{Slab, VACANT};
 use crate::sync::lock;
+use crate::tree::Released;
 
 /// A probe asks for a slab's first rows this many slabs ahead.
 const LOOK_AHEAD: usize = 3;
-
-/// The block numbers of files that no tree holds any more, waiting to be used again.
-pub(super) type Released = Arc<Mutex<Vec<Range<u32>>>>;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Column {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::arena::has_headroom;
 use super::{Index, Key, Query, Snapshot, Status};
+use crate::fork::PerProcess;
 use crate::rules::Rules;
 use crate::source::Folder;
-use crate::sync::{PerProcess, lock};
-use crate::walk::place::SkipDirs;
+use crate::sync::lock;
+use crate::tree::SkipDirs;
 use crate::{Budget, Code, GitEnvironment, Result};
 
 /// `Auto` starts the index at this many slow scans.

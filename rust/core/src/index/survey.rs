@@ -7,8 +7,7 @@ use super::Shared;
 use crate::rules::RULE_NAMES;
 use crate::source::{Folder, Kind, Purpose};
 use crate::sync::lock;
-use crate::walk::place::{Place, View, below};
-use crate::walk::tree::{Entry, Known, Node, flag};
+use crate::tree::{Entry, Known, Node, Place, View, Watch, below, flag};
 use crate::{Budget, Result, name};
 
 /// Deeper folders are left to the scan, which keeps the recursion over the tree shallow.
@@ -101,7 +100,7 @@ impl Survey<'_> {
         Ok((Some(ignored), known))
     }
 
-    fn watch(&self, folder: &dyn Folder, path: &[u8]) -> Option<Arc<super::Watch>> {
+    fn watch(&self, folder: &dyn Folder, path: &[u8]) -> Option<Arc<Watch>> {
         let state = &mut *lock(&self.shared.state);
         let watcher = state.watcher.as_mut()?;
         let added = match self.watches.load(Relaxed) < watcher.limit() {

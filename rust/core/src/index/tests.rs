@@ -10,7 +10,7 @@ use super::grams::Signer;
 use super::store::Store;
 use super::*;
 use crate::source::{Disk, Purpose};
-use crate::walk::tree::Known;
+use crate::tree::{IndexedFile, Known};
 
 const TEXT: [&str; 20] = [
     "abc",
@@ -137,7 +137,7 @@ fn warm(index: &Index) {
     index.warm(&Budget::new(Duration::MAX, None), &|_, _| Ok(())).unwrap();
 }
 
-fn signature_of(index: &Index, name: &str) -> Option<Arc<Signed>> {
+fn signature_of(index: &Index, name: &str) -> Option<Arc<IndexedFile>> {
     let root = index.shared.update(|state| {
         state.catch_up(&index.shared.key);
         state.tree.clone().unwrap().root

@@ -10,8 +10,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::Shared;
 use super::build::Round;
-use super::forks::Owned;
 use crate::Budget;
+use crate::fork::Owned;
 use crate::source::SETTLE;
 use crate::sync::lock;
 

@@ -12,10 +12,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::event::{Event, Refusal, Watch, What};
-use super::forks::Owned;
+use super::event::{Event, Refusal, What};
+use crate::fork::Owned;
+use crate::fork::PerProcess;
 use crate::source::Folder;
-use crate::sync::PerProcess;
+use crate::tree::Watch;
 
 /// Never open or access events: searches would fill the queue. Close-write is for mapped files.
 const EVENTS: WatchFlags = WatchFlags::MODIFY

@@ -1,20 +1,14 @@
 //! The one walker: handle-relative, parallel, in path order, and as brief as the index allows.
 
-mod found;
-pub(crate) mod place;
-pub(crate) mod schedule;
+mod entry;
 mod select;
 mod start;
-mod summary;
-pub(crate) mod tree;
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub(crate) use found::{Found, Verdict};
-use place::{Place, SkipDirs, View};
-use schedule::{Outcome, Work};
+pub(crate) use entry::{Verdict, WalkEntry};
 pub(crate) use select::{Filter, Sieve};
 pub(crate) use start::{Start, Walker};
 
@@ -22,6 +16,8 @@ use crate::confine::Sandbox;
 use crate::error::{is_exhaustion, is_vanishing, reason};
 use crate::glob::{Globs, Progress};
 use crate::index::Snapshot;
+use crate::parallel::{Outcome, Work};
+use crate::tree::{Place, SkipDirs, View};
 use crate::{Error, Result, name};
 
 /// Folders nested deeper than this below the start are reported as not searched.
@@ -75,7 +71,7 @@ pub(crate) trait Visitor: Sync {
     fn visit(
         &self,
         local: &mut Self::Local,
-        found: &Found<'_>,
+        found: &WalkEntry<'_>,
     ) -> io::Result<Option<(Self::Item, usize)>>;
 }
 
@@ -158,13 +154,13 @@ impl<V: Visitor> Walk<'_, V> {
         check: &dyn Fn() -> Result<()>,
     ) -> Result<Outcome<Task, Report<V::Item>>> {
         let (mut reports, mut total) = (Vec::new(), 0);
-        let folder = found::LazyFolder::new(view, chosen.len());
+        let folder = entry::LazyFolder::new(view, chosen.len());
         for &at in chosen {
             if total >= self.need || (V::BATCH < 100 && check().is_err()) {
                 break;
             }
             let entry = &view.node.entries[at as usize];
-            let found = Found::listed(&folder, entry, depth, self.snapshot, check);
+            let found = WalkEntry::listed(&folder, entry, depth, self.snapshot, check);
             let path = || name::join(&view.path, found.name);
             match self.visitor.visit(local, &found) {
                 Ok(None) => {}

@@ -7,13 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ignore::types::{Types, TypesBuilder};
 
-use super::place::{View, below};
-use super::summary::Needle;
-use super::tree::{Entry, Known, Node, flag};
 use super::{Position, Scope, Task, Visitor, Walk};
 use crate::glob::Globs;
 use crate::index::Candidates;
 use crate::source::Kind;
+use crate::tree::{Entry, Known, Needle, Node, View, below, flag};
 use crate::{Code, Result, name};
 
 /// What a call wants of a walk.

@@ -2,17 +2,14 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::place::{Place, SkipDirs, below};
-use super::summary::Needle;
-use super::{
-    Coverage, Filter, Found, Position, Report, Sieve, Task, Visited, Visitor, Walk, schedule,
-};
+use super::{Coverage, Filter, Position, Report, Sieve, Task, Visited, Visitor, Walk, WalkEntry};
 use crate::confine::Sandbox;
 use crate::glob::Globs;
 use crate::index::{Query, Snapshot, Subscription};
 use crate::rules::Rules;
 use crate::source::Kind;
-use crate::{Access, Budget, Code, GitEnvironment, Location, Result, name};
+use crate::tree::{Needle, Place, SkipDirs, below};
+use crate::{Access, Budget, Code, GitEnvironment, Location, Result, name, parallel};
 
 /// A file, or a folder and the pattern for what is below it. Entered even if it is ignored.
 pub(crate) struct Start {
@@ -133,9 +130,9 @@ impl Walker<'_> {
         &self,
         file: &Location,
         visitor: &V,
-    ) -> Result<schedule::Finished<Report<V::Item>>> {
+    ) -> Result<parallel::Finished<Report<V::Item>>> {
         let check = || self.budget.check();
-        let visited = visitor.visit(&mut visitor.local(), &Found::named(file, &check));
+        let visited = visitor.visit(&mut visitor.local(), &WalkEntry::named(file, &check));
         let timed_out = match check() {
             Err(error) if error.code != Code::Timeout => return Err(error),
             checked => checked.is_err(),
@@ -143,7 +140,7 @@ impl Walker<'_> {
         let found =
             visited.or_else(|error| if timed_out { Ok(None) } else { Err(file.error(&error)) })?;
         let report = |(item, weight)| Visited { path: file.shown.clone(), item: Ok(item), weight };
-        Ok(schedule::Finished { items: found.map(report).into_iter().collect(), timed_out })
+        Ok(parallel::Finished { items: found.map(report).into_iter().collect(), timed_out })
     }
 
     fn walk<V: Visitor>(
@@ -152,7 +149,7 @@ impl Walker<'_> {
         visitor: &V,
         need: usize,
         left_out: &AtomicBool,
-    ) -> Result<schedule::Finished<Report<V::Item>>> {
+    ) -> Result<parallel::Finished<Report<V::Item>>> {
         let began = self.budget.elapsed();
         let index = self.index.filter(|_| start.location.root() == self.sandbox.root());
         let (place, snapshot) = self.reach(&start.location, index)?;
@@ -182,7 +179,7 @@ impl Walker<'_> {
         };
         let position =
             Position { depth: 1, pattern: pattern.start(), filter: filter.globs.start() };
-        let finished = schedule::run(&walk, vec![Task::Folder(place, position)], need, self.budget);
+        let finished = parallel::run(&walk, vec![Task::Folder(place, position)], need, self.budget);
         if let Some(index) = index.filter(|_| snapshot.is_none() && !filter.scope.include_ignored) {
             index.note_scan(self.budget.elapsed() - began);
         }

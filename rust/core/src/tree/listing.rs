@@ -4,7 +4,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::tree::{Entry, Node};
+use super::node::{Entry, Node};
 use crate::confine::VERSION_CONTROL;
 use crate::name;
 use crate::rules::{RuleFiles, Rules};

@@ -6,10 +6,16 @@
 use std::io;
 use std::sync::Arc;
 
+use super::indexed_file::IndexedFile;
 use super::summary::{Names, Spans};
-use crate::index::{Signed, Watch};
 use crate::rules::Rules;
 use crate::source::{Folder, Kind};
+
+/// A watched folder. The watch lasts while a node holds this.
+pub(crate) struct Watch {
+    /// From the root.
+    pub path: Vec<u8>,
+}
 
 /// What the index knows of an entry.
 #[derive(Clone, Default)]
@@ -23,7 +29,7 @@ pub(crate) enum Known {
         first_block: u32,
         blocks: u32,
         aliased: bool,
-        signed: Arc<Signed>,
+        signed: Arc<IndexedFile>,
     },
     Folder(Arc<Node>),
 }

@@ -5,10 +5,9 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::place::{View, below};
-use super::tree::{Entry, Known};
-use crate::index::{Signed, Snapshot};
+use crate::index::Snapshot;
 use crate::source::{Content, Folder, Kind, Purpose, Stat};
+use crate::tree::{Entry, IndexedFile, Known, View, below};
 use crate::{Location, Result, name};
 
 /// Opening a folder pays once this many of its files are opened.
@@ -55,7 +54,7 @@ enum Origin<'a> {
 }
 
 /// An entry that a walk selected, or a file that was named.
-pub(crate) struct Found<'a> {
+pub(crate) struct WalkEntry<'a> {
     origin: Origin<'a>,
     pub name: &'a [u8],
     pub kind: Kind,
@@ -70,10 +69,10 @@ pub(crate) enum Verdict<'a> {
     Unknown,
     CannotMatch,
     /// Only these of its blocks can match, if it still is as it was signed.
-    Blocks(&'a Signed, Vec<Range<usize>>),
+    Blocks(&'a IndexedFile, Vec<Range<usize>>),
 }
 
-impl<'a> Found<'a> {
+impl<'a> WalkEntry<'a> {
     pub(super) fn listed(
         folder: &'a LazyFolder<'a>,
         entry: &'a Entry,
@@ -82,12 +81,12 @@ impl<'a> Found<'a> {
         check: &'a dyn Fn() -> Result<()>,
     ) -> Self {
         let (name, kind) = (folder.view.node.name(entry), entry.kind);
-        Found { origin: Origin::Listed { folder, entry, snapshot }, name, kind, depth, check }
+        WalkEntry { origin: Origin::Listed { folder, entry, snapshot }, name, kind, depth, check }
     }
 
     pub fn named(file: &'a Location, check: &'a dyn Fn() -> Result<()>) -> Self {
         let name = name::split_last(&file.real).1;
-        Found { origin: Origin::Named(file), name, kind: Kind::File, depth: 0, check }
+        WalkEntry { origin: Origin::Named(file), name, kind: Kind::File, depth: 0, check }
     }
 
     pub fn open(&self) -> io::Result<Box<dyn Content>> {
