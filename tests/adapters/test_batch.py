@@ -11,9 +11,10 @@ import pytest
 from tests.adapters.providers import Anthropic, Chat, Gemini, Responses
 from tests.shell.processes import Sleeper, eventually
 from tests.support import ok, plant
-from toolroll import ToolError, cancellation, tool
+from toolroll import ToolError, tool
 from toolroll.adapters import acall_tools, anthropic, call_tools, gemini, openai, openai_chat
 from toolroll.adapters._batch import MAX_AT_ONCE
+from toolroll.concurrency import cancellation
 
 BOTH = pytest.mark.parametrize(
     "run", [call_tools, lambda *args: asyncio.run(acall_tools(*args))], ids=["sync", "async"]

@@ -11,8 +11,8 @@ import pytest
 from tests.changes.faults import EVERY_STEP, fault_at, plant_for_every_step
 from tests.changes.helpers import edit, in_own_process, patch, tree, v4a, write
 from tests.support import PROJECT, ok, plant, refused
-from toolroll.backend.local_files import LocalFiles
-from toolroll.editing import effort
+from toolroll.storage.disk import LocalFiles
+from toolroll.text import work_limit
 
 PRELUDE = """
 import os, resource, subprocess, sys
@@ -145,7 +145,7 @@ def test_no_descriptor_outlives_a_change(root):
 def test_planning_that_works_for_too_long_changes_nothing(kit, root, monkeypatch):
     plant_for_every_step(root)
     before = tree(root)
-    monkeypatch.setattr(effort, "_MAX_SECONDS", -1.0)
+    monkeypatch.setattr(work_limit, "_MAX_SECONDS", -1.0)
     for result in (patch(kit, EVERY_STEP), edit(kit, "old", "new", "plain")):
         assert "fewer" in refused(result, "timeout")
     assert tree(root) == before

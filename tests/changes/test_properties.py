@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from tests.changes.helpers import edit, patch, tree, v4a, write
 from tests.support import FUZZ, git, ok, plant
 from toolroll import _native
-from toolroll.editing.alignment import differences
-from toolroll.editing.document import Splice, load
+from toolroll.text.alignment import differences
+from toolroll.text.document import Splice, load
 
 PIECES = [
     "a",

@@ -10,8 +10,9 @@ import pytest
 from tests.changes.faults import CALLS, EVERY_STEP, fault_at, plant_for_every_step
 from tests.changes.helpers import edit, identities, in_own_process, mode, patch, tree, v4a, write
 from tests.support import body, linux_only, ok, plant, refused
-from toolroll import ToolError, cancellation
-from toolroll.workspace import recipes
+from toolroll import ToolError
+from toolroll.changes import planning
+from toolroll.concurrency import cancellation
 
 CHANGES = {
     "edit": lambda kit, path: edit(kit, "old", "new", path),
@@ -357,12 +358,12 @@ def test_a_forked_child_does_not_inherit_held_locks(root):
 @pytest.mark.parametrize(
     ("recipe", "after"),
     [
-        (recipes.insert("f", 0, "n"), b"n\r\na\r\nb"),
-        (recipes.insert("f", 1, "n\n\n"), b"a\r\nn\r\n\r\nb"),
-        (recipes.insert("f", 2, "n\r\n"), b"a\r\nb\r\nn"),
-        (recipes.write("f", b"\0raw\n"), b"\0raw\n"),
-        (recipes.operation("update", "f", "@@ a\n-b\n+c\n"), b"a\r\nc"),
-        (recipes.delete("f"), None),
+        (planning.insert("f", 0, "n"), b"n\r\na\r\nb"),
+        (planning.insert("f", 1, "n\n\n"), b"a\r\nn\r\n\r\nb"),
+        (planning.insert("f", 2, "n\r\n"), b"a\r\nb\r\nn"),
+        (planning.write("f", b"\0raw\n"), b"\0raw\n"),
+        (planning.operation("update", "f", "@@ a\n-b\n+c\n"), b"a\r\nc"),
+        (planning.delete("f"), None),
     ],
 )
 def test_the_recipes_for_adapters_keep_the_same_rules(kit, root, recipe, after):
@@ -374,12 +375,12 @@ def test_the_recipes_for_adapters_keep_the_same_rules(kit, root, recipe, after):
 @pytest.mark.parametrize(
     ("recipe", "code"),
     [
-        (lambda: recipes.insert("f", 2, "n"), "invalid_input"),
-        (lambda: recipes.create("f", "n"), "invalid_input"),
-        (lambda: recipes.edit("f", [recipes.Edit("a b", "c")], exact=True), "no_match"),
-        (lambda: recipes.operation("add", "g", "+x\n*** Delete File: f"), "patch_failed"),
-        (lambda: recipes.operation("update", "f", "*** Move to: g"), "patch_failed"),
-        (lambda: recipes.delete("g"), "not_found"),
+        (lambda: planning.insert("f", 2, "n"), "invalid_input"),
+        (lambda: planning.create("f", "n"), "invalid_input"),
+        (lambda: planning.edit("f", [planning.Edit("a b", "c")], exact=True), "no_match"),
+        (lambda: planning.operation("add", "g", "+x\n*** Delete File: f"), "patch_failed"),
+        (lambda: planning.operation("update", "f", "*** Move to: g"), "patch_failed"),
+        (lambda: planning.delete("g"), "not_found"),
     ],
 )
 def test_the_recipes_for_adapters_refuse_cleanly(kit, root, recipe, code):

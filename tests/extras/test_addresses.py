@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolroll.backend.web.addresses import HostPolicy, is_public
+from toolroll.web.addresses import HostPolicy, is_public
 
 PUBLIC = "1.1.1.1 9.255.255.255 11.0.0.0 100.63.255.255 100.128.0.0 172.15.255.255 172.32.0.0"
 PUBLIC += " 223.255.255.255 2606:4700::1111 2a00:1450::1"

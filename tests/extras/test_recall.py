@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from tests.support import body, ok, plant, refused
 from toolroll import Limits, ToolError, Workspace
-from toolroll.backend.memory.passages import PASSAGE_CHARS, split
 from toolroll.cli import main
+from toolroll.recall.passages import PASSAGE_CHARS, split
 from toolroll.results.extras import Passage
 
 NOTES = ".toolroll/memory"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support import body, ok, plant, refused
 from toolroll import Limits, Workspace
-from toolroll.backend.web.content import decompressed
+from toolroll.web.content import decompressed
 
 ARTICLE = """<!doctype html><title>The\n guide</title><style>p {color: red}</style>
 <script>alert(1)</script><h1>Install</h1><svg><text>icon</text></svg>

@@ -175,8 +175,8 @@ def test_without_a_subreaper_process_groups_are_followed(host, sleeper):
     """The host stands in for an init that reaps at once, since a zombie keeps its group alive."""
     process = host(f"""
         import ctypes
-        from toolroll.backend.shell import link
-        link._FOLLOW = "group"
+        from toolroll.shell import supervisor_client
+        supervisor_client._FOLLOW = "group"
         ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         with make() as kit:
@@ -325,7 +325,7 @@ def test_a_full_temp_disk_is_said_and_saving_resumes(host, root):
 def test_importing_and_making_a_toolkit_start_nothing(host):
     process = host("""
         make().list_tools()
-        print("toolroll.backend.shell.local" in sys.modules, flush=True)
+        print("toolroll.shell.runner" in sys.modules, flush=True)
         input()
     """)
     assert process.stdout.readline() == "False\n"

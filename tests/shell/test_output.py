@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from tests.support import FUZZ, body, ok, refused
 from toolroll import Limits
-from toolroll.backend.shell.capture import Capture
-from toolroll.backend.shell.text import Captured, clean, excerpt
+from toolroll.shell.capture import Capture
+from toolroll.shell.text import Captured, clean, excerpt
 
 GAP = re.compile(r"\[\.\.\. (\d+) bytes left out \.\.\.\]\n")
 

@@ -16,6 +16,7 @@ from toolroll.adapters._requests import (
     offered,
     stand_in,
 )
+from toolroll.changes import planning
 from toolroll.errors import ToolError
 from toolroll.results.changes import ChangeResult
 from toolroll.results.search import ReadResult
@@ -24,7 +25,6 @@ from toolroll.tools import commands, edit, paging, read, write
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.changing import with_diff
 from toolroll.tools.declaration import Call, Output, Tool
-from toolroll.workspace import recipes
 
 _EDITOR = "str_replace_based_edit_tool"
 _EDITOR_OPERATIONS: tuple[Operation, ...] = ("read", "edit", "write")
@@ -144,7 +144,7 @@ def _inserted(call: Call, args: _InsertArguments, result: ChangeResult) -> Outpu
 _REPLACE: Tool[Any] = replace(edit.TOOL, arguments=_ReplaceArguments)
 _INSERT = declare_change(
     _InsertArguments,
-    lambda args: recipes.insert(args.path, args.insert_line, args.insert_text),
+    lambda args: planning.insert(args.path, args.insert_line, args.insert_text),
     _inserted,
 )
 

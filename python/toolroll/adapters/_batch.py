@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from toolroll import cancellation
 from toolroll.adapters._requests import Request
+from toolroll.concurrency import threads
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -16,7 +16,7 @@ def run(kit: Toolkit, requests: Sequence[Request]) -> list[ToolResult]:
     results: list[ToolResult] = []
     for group in _groups(kit, requests):
         alone = len(group) == 1
-        results += [group[0].run(kit)] if alone else cancellation.settle(_together(kit, group))
+        results += [group[0].run(kit)] if alone else threads.await_if_needed(_together(kit, group))
     return results
 
 

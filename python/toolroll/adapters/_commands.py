@@ -1,6 +1,6 @@
 """Commands for other systems' shell tools, which cannot ask for a background job."""
 
-from toolroll.backend.shell import Outcome
+from toolroll.shell import Outcome
 from toolroll.tools import commands
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.declaration import Call

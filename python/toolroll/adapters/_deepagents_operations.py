@@ -9,16 +9,16 @@ from pydantic import Field, computed_field
 
 from toolroll.adapters import _commands
 from toolroll.adapters._requests import declare, declare_change
-from toolroll.editing.replacing import Edit
+from toolroll.changes import planning
+from toolroll.changes.plan import Draft
 from toolroll.errors import ToolError
+from toolroll.requests import Edit
 from toolroll.results.changes import ChangeResult
 from toolroll.tools import commands, paging
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.declaration import Call, Output
 from toolroll.tools.edit import Replacement
 from toolroll.tools.grep import format_line
-from toolroll.workspace import recipes
-from toolroll.workspace.draft import Draft
 
 
 class _PathArguments(Arguments):
@@ -119,7 +119,7 @@ class _DeleteArguments(_PathArguments):
         return f"*** Begin Patch\n*** Delete File: {self.path}\n*** End Patch"
 
 
-def _delete(args: _DeleteArguments) -> recipes.Recipe:
+def _delete(args: _DeleteArguments) -> planning.Recipe:
     def fill(draft: Draft) -> None:
         try:
             draft.remove(args.path)
@@ -145,12 +145,12 @@ EXECUTE = declare("run", _commands.CommandArguments, _execute)
 # Exact, since the model would be shown neither a tolerant match's notice nor its diff.
 EDIT = declare_change(
     _EditArguments,
-    lambda args: recipes.edit(
+    lambda args: planning.edit(
         args.path, [Edit(args.old_string, args.new_string, args.replace_all)], exact=True
     ),
     _changed,
 )
 UPLOAD = declare_change(
-    _UploadArguments, lambda args: recipes.write(args.path, args.content), _changed
+    _UploadArguments, lambda args: planning.write(args.path, args.content), _changed
 )
 DELETE = declare_change(_DeleteArguments, _delete, _changed)

@@ -6,22 +6,22 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, computed_field
 
-from toolroll import cancellation
 from toolroll.adapters import _commands
 from toolroll.adapters._forms import field
 from toolroll.adapters._requests import Request, declare, declare_change, stand_in
-from toolroll.backend.shell.text import excerpt
-from toolroll.editing.v4a import Kind
+from toolroll.changes import planning
+from toolroll.concurrency import cancellation
 from toolroll.errors import ToolError
 from toolroll.results import ToolResult
 from toolroll.results.changes import ChangeResult
+from toolroll.shell.text import excerpt
+from toolroll.text.patch.begin_end import Kind
 from toolroll.toolkit import Toolkit
 from toolroll.toolkit.bounding import without_middle
 from toolroll.tools import apply_patch
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.declaration import Call, Output
 from toolroll.tools.paging import notice_bytes, size
-from toolroll.workspace import recipes
 
 MAX_COMMANDS = 50
 
@@ -75,10 +75,10 @@ class _Operation(Arguments):
         return f"*** Begin Patch\n{header}\n{move}{body}*** End Patch"
 
 
-def _recipe(args: _Operation) -> recipes.Recipe:
+def _recipe(args: _Operation) -> planning.Recipe:
     if args.move_to and args.type != "update_file":
         raise ToolError("invalid_input", "Only update_file takes move_to.")
-    return recipes.operation(_KINDS[args.type], args.path, args.diff, args.move_to)
+    return planning.operation(_KINDS[args.type], args.path, args.diff, args.move_to)
 
 
 def _patched(call: Call, args: _Operation, result: ChangeResult) -> Output:

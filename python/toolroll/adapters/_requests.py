@@ -13,7 +13,7 @@ from toolroll.tools.changing import change_tool
 from toolroll.tools.declaration import A, Call, Effect, Output, Tool
 
 if TYPE_CHECKING:
-    from toolroll.workspace.recipes import Recipe
+    from toolroll.changes.planning import Recipe
 
 Operation = Literal["read", "list", "glob", "grep", "edit", "write", "apply_patch", "bash"]
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
 
-from toolroll import cancellation
 from toolroll.adapters._requests import Request
+from toolroll.concurrency import cancellation, threads
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -48,7 +48,7 @@ class Turn:
     async def arun(self, kit: Toolkit, key: Hashable, request: Request) -> ToolResult:
         with self._holding(key, request.is_read_only(kit)) as ahead:
             if ahead:
-                await cancellation.in_thread(partial(self._wait, ahead))
+                await threads.in_thread(partial(self._wait, ahead))
             return await request.arun(kit)
 
     @contextmanager

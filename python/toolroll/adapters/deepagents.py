@@ -7,10 +7,10 @@ from datetime import datetime, timezone
 from functools import partial, wraps
 from typing import Any, TypeVar
 
-from toolroll import cancellation
 from toolroll.adapters import _deepagents_operations as operations
 from toolroll.adapters import _forms
 from toolroll.adapters._requests import Operation, offered, stand_in
+from toolroll.concurrency import threads
 from toolroll.results import ToolResult
 from toolroll.results.search import Entry, ReadResult
 from toolroll.toolkit import Toolkit
@@ -53,7 +53,7 @@ def _off_loop(method: Callable[..., R]) -> Callable[..., Coroutine[Any, Any, R]]
 
     @wraps(method)
     async def twin(*args: Any, **kwargs: Any) -> R:
-        return await cancellation.in_thread(partial(method, *args, **kwargs))
+        return await threads.in_thread(partial(method, *args, **kwargs))
 
     return twin
 

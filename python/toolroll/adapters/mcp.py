@@ -9,10 +9,10 @@ from functools import partial
 from importlib import metadata
 from typing import Any
 
-from toolroll import cancellation
 from toolroll.adapters import _forms
-from toolroll.backend.shell.text import clean
+from toolroll.concurrency import cancellation, threads
 from toolroll.results import ToolResult, ToolSpec
+from toolroll.shell.text import clean
 from toolroll.toolkit import Toolkit
 
 with _forms.needs("mcp", python="3.11"):
@@ -61,7 +61,7 @@ def serve(kit: Toolkit) -> None:
 async def _supervise(served: Server[Any]) -> int | None:
     """Returns once every call has stopped, with the signal that stopped them, if one did."""
     # On a daemon thread, so that the transport's are too: one stuck on a pipe would block the exit.
-    serving = asyncio.create_task(cancellation.in_thread(lambda: asyncio.run(_serve(served))))
+    serving = asyncio.create_task(threads.in_thread(lambda: asyncio.run(_serve(served))))
     received = None
 
     def stop(number: int) -> None:

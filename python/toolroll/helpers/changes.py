@@ -12,8 +12,8 @@ from toolroll.helpers.output import Output, Value, answer
 from toolroll.results.changes import FileChange
 
 if TYPE_CHECKING:
-    from toolroll.editing.replacing import Edit
-    from toolroll.workspace.recipes import Recipe
+    from toolroll.changes.planning import Recipe
+    from toolroll.requests import Edit
 
 _SPELLINGS = {
     **dict.fromkeys(("oldStr", "old"), "old_str"),
@@ -49,7 +49,7 @@ def run_file_change_hooks() -> None:
 
 
 def _recipe(path: str, given: Value) -> "Recipe":
-    from toolroll.workspace import recipes
+    from toolroll.changes import planning
 
     single = {key: given[key] for key in _REPLACEMENT if key in given}
     replaces = bool(single.get("old_str") or single.get("new_str"))
@@ -62,15 +62,15 @@ def _recipe(path: str, given: Value) -> "Recipe":
         raise ToolError("invalid_input", "type must be file or patch.")
     if not writes:
         listed = several if isinstance(several, list | tuple) and several else [several or single]
-        return recipes.edit(path, [*map(_edit, listed)])
+        return planning.edit(path, [*map(_edit, listed)])
     if given.get("type") == "patch":
         return _patch(path, _text(given, "content"))
     # These workspaces serve every caller, so what one of them last wrote says nothing of another.
-    return recipes.write(path, _text(given, "content"), check_stale=False)
+    return planning.write(path, _text(given, "content"), check_stale=False)
 
 
 def _edit(replacement: object) -> "Edit":
-    from toolroll.editing.replacing import Edit
+    from toolroll.requests import Edit
 
     given = _checked(replacement, "A replacement", _REPLACEMENT)
     if not isinstance(every := given.get("allow_multiple", False), bool):
@@ -80,14 +80,14 @@ def _edit(replacement: object) -> "Edit":
 
 def _patch(path: str, diff: str) -> "Recipe":
     """The diff applies to `path`, whichever file its header names, if it has one."""
-    from toolroll.editing import parsing
-    from toolroll.workspace import recipes
+    from toolroll.changes import planning
+    from toolroll.text.patch import parsing
 
     header = "--- file\n+++ file\n" if diff.lstrip("\r\n").startswith("@@") else ""
     first, *others = parsing.parse(header + diff)
     if others or first.kind not in ("add", "update"):
         raise ToolError("patch_failed", "The patch must create or update just one file.")
-    return recipes.operations([replace(first, path=path, target=None)])
+    return planning.operations([replace(first, path=path, target=None)])
 
 
 def _checked(given: object, what: str, keys: tuple[str, ...]) -> Value:

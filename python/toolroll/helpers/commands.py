@@ -11,8 +11,8 @@ from toolroll.helpers.output import Output, Value, answer, seconds
 from toolroll.results.shell import Job
 
 if TYPE_CHECKING:
-    from toolroll.backend.shell import Outcome
-    from toolroll.backend.shell.text import Captured
+    from toolroll.shell import Outcome
+    from toolroll.shell.text import Captured
 
 _STREAM_CHARS = 50_000
 _KEEP_BYTES = 1024 * 1024
@@ -86,7 +86,7 @@ def _status(job: Job) -> str:
 
 
 def _text(stream: "Captured") -> str:
-    from toolroll.backend.shell import text
+    from toolroll.shell import text
 
     whole = text.clean(stream.text())
     if len(whole) <= _STREAM_CHARS:

@@ -4,7 +4,8 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from toolroll import _native, cancellation
+from toolroll import _native
+from toolroll.concurrency import threads
 from toolroll.config import StrPath, strings
 from toolroll.errors import ToolError
 from toolroll.helpers import workspaces
@@ -83,7 +84,7 @@ class _Reader:
     def _status(self, path: str) -> str:
         if self._filter is None:
             return "allow"
-        verdict = cancellation.settle(self._filter(path))
+        verdict = threads.await_if_needed(self._filter(path))
         status = verdict.get("status") if isinstance(verdict, Mapping) else verdict
         if status not in _STATUSES:
             raise ValueError(f"file_filter must give a status from {_STATUSES}, not {verdict!r}")

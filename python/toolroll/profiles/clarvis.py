@@ -7,18 +7,18 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from toolroll.editing import parsing
-from toolroll.editing.replacing import Edit
+from toolroll.changes import planning
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
 from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
 from toolroll.profiles.forms import Unadvertised, counted, profile_of
+from toolroll.requests import Edit
 from toolroll.results.changes import ChangeResult, FileChange
+from toolroll.text.patch import parsing
 from toolroll.tools import apply_patch, edit, glob, grep, paging, write
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.changing import change_tool
 from toolroll.tools.declaration import Call, Output, Tool
-from toolroll.workspace import recipes
 
 _STREAM_BYTES = 16_384
 _NO_MATCHES = "(no matches)"
@@ -132,9 +132,9 @@ def _wrote(call: Call, args: write.WriteArguments, result: ChangeResult) -> Outp
     return Output(f"Wrote {file.size} bytes to {file.path} ({how}).")
 
 
-def _multi_edit(args: MultiEditArguments) -> recipes.Recipe:
+def _multi_edit(args: MultiEditArguments) -> planning.Recipe:
     edits = [Edit(one.old_string, one.new_string, one.replace_all) for one in args.edits]
-    return recipes.edit(args.path, edits)
+    return planning.edit(args.path, edits)
 
 
 def _edited(call: Call, args: editing.EditArguments, result: ChangeResult) -> Output:
@@ -147,7 +147,7 @@ def _multi_edited(call: Call, args: MultiEditArguments, result: ChangeResult) ->
     return Output(text, editing.loosely(result))
 
 
-def _patch(args: apply_patch.ApplyPatchArguments) -> recipes.Recipe:
+def _patch(args: apply_patch.ApplyPatchArguments) -> planning.Recipe:
     """A deleted path may come again, since that is how git writes a change of type."""
     steps = parsing.parse(args.patch)
     named = Counter(
@@ -159,7 +159,7 @@ def _patch(args: apply_patch.ApplyPatchArguments) -> recipes.Recipe:
     if twice := [path for path, times in named.items() if times > 1]:
         message = f"Nothing was changed. The patch names {twice[0]} twice: join its hunks."
         raise ToolError("patch_failed", message, path=twice[0])
-    return recipes.operations(steps)
+    return planning.operations(steps)
 
 
 def _patched(call: Call, args: apply_patch.ApplyPatchArguments, result: ChangeResult) -> Output:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from toolroll.editing.replacing import Edit
+from toolroll.changes import planning
+from toolroll.requests import Edit
 from toolroll.results.changes import ChangeResult
 from toolroll.tools import write
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.changing import change_tool
 from toolroll.tools.declaration import Call, Output, Tool
-from toolroll.workspace import recipes
 
 
 class EditArguments(Arguments):
@@ -18,9 +18,9 @@ class EditArguments(Arguments):
     replace_all: bool = False
 
 
-def recipe(args: EditArguments, *, exact: bool = False) -> recipes.Recipe:
+def recipe(args: EditArguments, *, exact: bool = False) -> planning.Recipe:
     edit = Edit(args.old_string, args.new_string, args.replace_all)
-    return recipes.edit(args.path, [edit], exact=exact)
+    return planning.edit(args.path, [edit], exact=exact)
 
 
 def writer(

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from toolroll.backend.shell import Outcome
-from toolroll.backend.shell.text import Captured, excerpt
 from toolroll.config import Config
 from toolroll.errors import ErrorCode
+from toolroll.shell import Outcome
+from toolroll.shell.text import Captured, excerpt
 from toolroll.tools import commands
 from toolroll.tools.declaration import A, Call, Output, Tool
 from toolroll.tools.paging import notice_bytes, size

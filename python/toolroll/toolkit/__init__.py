@@ -6,7 +6,8 @@ from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from toolroll import cancellation, profiles
+from toolroll import profiles
+from toolroll.concurrency import threads
 from toolroll.config import Approver, ChangeHook, Config, StrPath, WorkspaceOptions
 from toolroll.errors import ToolError
 from toolroll.results import ToolResult, ToolSpec
@@ -143,7 +144,7 @@ class Toolkit:
         """`call_tool` off the event loop. `on_output` is called on another thread."""
         call = partial(self.call_tool, name, args, answer=answer, on_output=on_output)
         try:
-            return await cancellation.in_thread(call)
+            return await threads.in_thread(call)
         except RuntimeError as error:
             failed = ToolError("io_error", f"Cannot run the call: {error}. Try again.")
             return bounding.failure(failed, self.config.limits.max_output_bytes)
@@ -162,7 +163,7 @@ class Toolkit:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await cancellation.in_thread(self.close)
+        await threads.in_thread(self.close)
 
     def _tool(self, name: str) -> Tool[Any]:
         if not isinstance(name, str) or name not in self._tools:

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from toolroll import cancellation
+from toolroll.concurrency import cancellation, threads
 from toolroll.config import Approver, Config
 from toolroll.errors import ToolError
 from toolroll.results import ApprovalRequest
@@ -34,7 +34,7 @@ class Gates:
 
     def _ask(self, approve: Approver, request: ApprovalRequest) -> None:
         try:
-            answer = cancellation.settle(approve(request))
+            answer = threads.await_if_needed(approve(request))
         except Exception:
             cancellation.check()
             _log.warning("approve raised, so %s is denied", request.tool, exc_info=True)
@@ -50,7 +50,7 @@ class Gates:
         if self._on_change is None:
             return ""
         try:
-            said = cancellation.settle(self._on_change(paths))
+            said = threads.await_if_needed(self._on_change(paths))
         except Exception as error:
             _log.warning("on_change raised", exc_info=True)
             return f"The change was made, but the host's check after it failed: {error}"

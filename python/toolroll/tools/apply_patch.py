@@ -1,11 +1,11 @@
 """The apply_patch tool."""
 
+from toolroll.changes import planning
 from toolroll.results.changes import ChangeResult
 from toolroll.tools import paging
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.changing import change_tool
 from toolroll.tools.declaration import Call, Output
-from toolroll.workspace import recipes
 
 _LETTERS = {"added": "A", "modified": "M", "deleted": "D"}
 _NAMED_FILES = 5
@@ -31,8 +31,8 @@ Change several files at once, all or none. Takes a unified diff, or:
 Chunks go in file order, each after its own @@; the first match is taken."""
 
 
-def recipe(args: ApplyPatchArguments) -> recipes.Recipe:
-    return recipes.patch(args.patch)
+def recipe(args: ApplyPatchArguments) -> planning.Recipe:
+    return planning.patch(args.patch)
 
 
 def render(call: Call, args: ApplyPatchArguments, result: ChangeResult) -> Output:

@@ -9,7 +9,7 @@ from toolroll.tools import paging
 from toolroll.tools.declaration import A, Call, Output, Proposal, Tool
 
 if TYPE_CHECKING:
-    from toolroll.workspace.recipes import Recipe
+    from toolroll.changes.planning import Recipe
 
 _DIFF_BYTES = 8000
 _DIFF_LINE_CHARS = 300

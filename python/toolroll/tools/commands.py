@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolroll import cancellation
-from toolroll.backend.shell import Listener, Outcome, Saved
-from toolroll.backend.shell.text import excerpt
+from toolroll.concurrency import cancellation, threads
 from toolroll.errors import ToolError
+from toolroll.shell import Listener, Outcome, Saved
+from toolroll.shell.text import excerpt
 from toolroll.tools.declaration import Call, Output
 from toolroll.tools.paging import notice_bytes, size
 
@@ -112,7 +112,7 @@ def _harmless(listener: Listener) -> Listener:
         nonlocal failed
         try:
             if not failed:
-                cancellation.settle(listener(text))
+                threads.await_if_needed(listener(text))
         except Exception:
             cancellation.check()
             failed = True

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
 
-from toolroll import cancellation
+from toolroll.concurrency import threads
 from toolroll.errors import ToolError
 from toolroll.results import Image, ToolResult
 from toolroll.tools.arguments import Arguments
@@ -44,7 +44,7 @@ class CustomTool(Generic[P, R]):
         fields = type(args).model_fields.items()
         named = {str(field.alias): getattr(args, key) for key, field in fields}
         function: Callable[..., Any] = self.__wrapped__
-        return _output(cancellation.settle(function(**named)))
+        return _output(threads.await_if_needed(function(**named)))
 
 
 @overload

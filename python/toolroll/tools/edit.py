@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
+from toolroll.changes import planning
 from toolroll.results.changes import ChangeResult
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.changing import change_tool, with_diff
 from toolroll.tools.declaration import Call, Output
-from toolroll.workspace import recipes
 from toolroll.workspace.changing import edits_from
 
 
@@ -35,9 +35,9 @@ DESCRIPTION = (
 )
 
 
-def recipe(args: EditArguments) -> recipes.Recipe:
+def recipe(args: EditArguments) -> planning.Recipe:
     listed = [one.model_dump() for one in args.edits or ()]
-    return recipes.edit(
+    return planning.edit(
         args.path, edits_from(args.old_string, args.new_string, args.replace_all, listed)
     )
 

@@ -1,10 +1,10 @@
 """The write tool."""
 
+from toolroll.changes import planning
 from toolroll.results.changes import ChangeResult
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.changing import change_tool
 from toolroll.tools.declaration import Call, Output
-from toolroll.workspace import recipes
 
 
 class WriteArguments(Arguments):
@@ -15,8 +15,8 @@ class WriteArguments(Arguments):
 DESCRIPTION = "Create a file, with its folders, or replace all of its content."
 
 
-def recipe(args: WriteArguments) -> recipes.Recipe:
-    return recipes.write(args.path, args.content)
+def recipe(args: WriteArguments) -> planning.Recipe:
+    return planning.write(args.path, args.content)
 
 
 def render(call: Call, args: WriteArguments, result: ChangeResult) -> Output:

@@ -9,8 +9,8 @@ from toolroll.results.changes import ChangeResult
 from toolroll.workspace.state import State
 
 if TYPE_CHECKING:
-    from toolroll.editing.replacing import Edit
-    from toolroll.workspace.changer import Changer
+    from toolroll.changes.service import Changer
+    from toolroll.requests import Edit
 
 _EDIT_KEYS = ("old_string", "new_string", "replace_all")
 
@@ -31,26 +31,28 @@ class Changing(State):
         `edits` are several such replacements, each with those three keys, made in order and all
         or none. With `dry_run`, here and below, the result is the same and nothing is written.
         """
-        from toolroll.workspace import recipes
+        from toolroll.changes import planning
 
         wanted = edits_from(old_string, new_string, replace_all, edits)
-        return self._changer.change(recipes.edit(path, wanted), dry_run=dry_run)
+        return self._changer.change(planning.edit(path, wanted), dry_run=dry_run)
 
     def write(self, path: StrPath, content: str, *, dry_run: bool = False) -> ChangeResult:
         """Creates a file and its folders, or replaces its text in its encoding and line endings."""
-        from toolroll.workspace import recipes
+        from toolroll.changes import planning
 
-        return self._changer.change(recipes.write(path, _text("content", content)), dry_run=dry_run)
+        return self._changer.change(
+            planning.write(path, _text("content", content)), dry_run=dry_run
+        )
 
     def apply_patch(self, patch: str, *, dry_run: bool = False) -> ChangeResult:
         """Applies a Begin/End Patch or a unified diff to all of its files, or to none."""
-        from toolroll.workspace import recipes
+        from toolroll.changes import planning
 
-        return self._changer.change(recipes.patch(_text("patch", patch)), dry_run=dry_run)
+        return self._changer.change(planning.patch(_text("patch", patch)), dry_run=dry_run)
 
     @property
     def _changer(self) -> "Changer":
-        from toolroll.workspace.changer import Changer
+        from toolroll.changes.service import Changer
 
         return self._part(Changer)
 
@@ -59,7 +61,7 @@ def edits_from(
     old: str | None, new: str | None, replace_all: bool, edits: Iterable[Mapping[str, Any]] | None
 ) -> "list[Edit]":
     """The edits that edit's arguments ask for, in either of their two forms."""
-    from toolroll.editing.replacing import Edit
+    from toolroll.requests import Edit
 
     listed: list[Mapping[str, Any]] = [edits] if isinstance(edits, Mapping) else list(edits or ())
     if not listed:

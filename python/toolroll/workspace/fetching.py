@@ -11,8 +11,8 @@ from toolroll.workspace.state import State, require_at_least
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from toolroll.backend.web.pages import Pages
     from toolroll.results.extras import FetchResult, PageFormat
+    from toolroll.web.fetcher import Pages
 
 WEB_MODULES = ("httpx", "turbohtml")
 
@@ -21,7 +21,7 @@ class Fetching(State):
     def __init__(self, root: StrPath, **options: "Unpack[WorkspaceOptions]") -> None:
         super().__init__(root, **options)
         if self._config.allow_hosts:
-            from toolroll.backend.web.addresses import HostPolicy
+            from toolroll.web.addresses import HostPolicy
 
             HostPolicy(self._config.allow_hosts)  # A mistake raises here, not in a model's call.
 
@@ -39,8 +39,8 @@ class Fetching(State):
         HTML is converted to `format`; other text comes as it is. `offset` and `limit` count
         characters. Offset 0 always fetches; a later one goes on in that copy while it is kept.
         """
-        from toolroll.backend.web.deadline import Deadline
         from toolroll.results.extras import PageFormat
+        from toolroll.web.deadline import Deadline
 
         require_at_least(0, offset=offset)
         require_at_least(1, limit=limit)
@@ -59,6 +59,6 @@ class Fetching(State):
 def _pages(state: State) -> "Pages":
     if not all(map(find_spec, WEB_MODULES)):
         raise ToolError("unknown_tool", "webfetch needs an extra: install toolroll[web].")
-    from toolroll.backend.web.pages import Pages
+    from toolroll.web.fetcher import Pages
 
     return Pages(state._config)

@@ -2,12 +2,12 @@
 
 from itertools import starmap
 
-from toolroll import cancellation
+from toolroll.concurrency import cancellation
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.results import Image
 from toolroll.results.search import Coverage, Entry, ListResult, ReadResult
-from toolroll.workspace import near_names
+from toolroll.storage import suggestions
 from toolroll.workspace.state import State, require_at_least
 
 
@@ -38,9 +38,9 @@ class Reading(State):
             raw = self._core.read(path, *page)
         except ToolError as error:
             if error.code == "not_found":
-                respelled = near_names.look_alike(self._core, path)
+                respelled = suggestions.look_alike(self._core, path)
             if respelled is None:
-                raise near_names.explain(self._core, path, error) from None
+                raise suggestions.explain(self._core, path, error) from None
             raw = self._core.read(respelled, *page)
         self._seen[raw.pop("real")] = raw.pop("digest")
         image = raw.pop("image")
@@ -66,7 +66,7 @@ class Reading(State):
                 path, depth, (offset, limit), *shown, cancellation.flag()
             )
         except ToolError as error:
-            raise near_names.explain(self._core, path, error) from None
+            raise suggestions.explain(self._core, path, error) from None
         coverage = Coverage(*gaps or ())
         truncated = offset + len(rows) < total or coverage.timed_out
         return ListResult(tuple(starmap(Entry, rows)), total, truncated, coverage)

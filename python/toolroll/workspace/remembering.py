@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from toolroll import _native, cancellation
+from toolroll import _native
+from toolroll.concurrency import cancellation
 from toolroll.config import StrPath, WorkspaceOptions
 from toolroll.errors import ToolError
 from toolroll.workspace.changing import Changing
@@ -14,7 +15,7 @@ from toolroll.workspace.state import State, require_at_least
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from toolroll.backend.memory.ranking import Ranking
+    from toolroll.recall.ranking import Ranking
     from toolroll.results.extras import Passage, RecallResult
 
 GUIDES = ("AGENTS.md", "CLAUDE.md")
@@ -35,7 +36,7 @@ class Remembering(Searching, Changing):
 
     def recall(self, query: str, *, limit: int | None = None) -> "RecallResult":
         """Ranks the passages of project memory, as it is now, by the words of `query`."""
-        from toolroll.backend.memory import hosted
+        from toolroll.recall import hosted
 
         require_at_least(1, limit=limit)
         if self._config.memory is not None:
@@ -50,7 +51,7 @@ class Remembering(Searching, Changing):
 
         Each note is a file of its own, so that processes and branches never contend for one.
         """
-        from toolroll.backend.memory import hosted
+        from toolroll.recall import hosted
         from toolroll.results.extras import Passage
 
         text = _checked(text)
@@ -125,7 +126,7 @@ class Remembering(Searching, Changing):
 
 
 def _ranking(state: State) -> "Ranking":
-    from toolroll.backend.memory.ranking import Ranking
+    from toolroll.recall.ranking import Ranking
 
     return Ranking()
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal, overload
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.results.shell import BashResult, Job
-from toolroll.workspace import near_names
+from toolroll.storage import suggestions
 from toolroll.workspace.state import State
 
 if TYPE_CHECKING:
-    from toolroll.backend.shell import Outcome, Shell
+    from toolroll.shell import Outcome, Shell
 
 # Seconds, None for no limit, or "default" for `Limits.bash_seconds`.
 Timeout = float | Literal["default"] | None
@@ -67,7 +67,7 @@ class Running(State):
         keep_bytes: int | None = None,
     ) -> "Outcome":
         """`bash` with its output still raw, for tools. `Command` explains the last three."""
-        from toolroll.backend.shell import Command
+        from toolroll.shell import Command
 
         if background and on_output is not None:
             raise ToolError("invalid_input", "on_output cannot follow a job. Use job() instead.")
@@ -109,13 +109,13 @@ class Running(State):
         location = self._core.locate(cwd)
         if location.kind is None:
             missing = ToolError("not_found", f"{location.path} does not exist.")
-            raise near_names.explain(self._core, cwd, missing)
+            raise suggestions.explain(self._core, cwd, missing)
         if location.kind != "dir":
             raise ToolError("not_a_directory", f"cwd {location.path} is not a folder. Name one.")
         return location.real
 
 
 def _local_shell(state: State) -> "Shell":
-    from toolroll.backend.shell.local import LocalShell
+    from toolroll.shell.runner import LocalShell
 
     return LocalShell(state._config, state._core.allow_reading)

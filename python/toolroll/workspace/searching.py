@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import starmap
 from typing import Literal
 
-from toolroll import cancellation
+from toolroll.concurrency import cancellation
 from toolroll.config import StrPath, strings
 from toolroll.errors import ToolError
 from toolroll.results.search import (
@@ -15,7 +15,7 @@ from toolroll.results.search import (
     GrepResult,
     IndexStatus,
 )
-from toolroll.workspace import near_names
+from toolroll.storage import suggestions
 from toolroll.workspace.state import State, require_at_least
 
 _WHOLE = Coverage()
@@ -50,7 +50,7 @@ class Searching(State):
                 cancellation.flag(),
             )
         except ToolError as error:
-            raise near_names.explain(self._core, path or ".", error) from None
+            raise suggestions.explain(self._core, path or ".", error) from None
         coverage = Coverage(*gaps) if gaps else _WHOLE
         return GlobResult(tuple(paths), more or coverage.timed_out, coverage)
 
@@ -102,7 +102,7 @@ class Searching(State):
                 cancellation.flag(),
             )
         except ToolError as error:
-            raise near_names.explain(self._core, path or ".", error) from None
+            raise suggestions.explain(self._core, path or ".", error) from None
         matches = lines = tuple(starmap(GrepLine, rows))
         if context or before or after:
             matches = tuple(line for line in lines if line.is_match)

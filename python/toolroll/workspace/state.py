@@ -11,8 +11,8 @@ from toolroll.errors import ToolError
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-    from toolroll.backend.fsspec.volume import Volume
-    from toolroll.backend.source import Source
+    from toolroll.storage.fsspec.volume import Volume
+    from toolroll.storage.source import Source
 
 T = TypeVar("T")
 
@@ -64,13 +64,13 @@ class State:
 def _volume(root: StrPath, options: WorkspaceConfig) -> "Volume | None":
     if options.backend is None:
         return None
-    from toolroll.backend.fsspec.volume import Volume
+    from toolroll.storage.fsspec.volume import Volume
 
     return Volume(options.backend, os.fspath(root), options.root)
 
 
 def _source(volume: "Volume") -> "Source":
-    from toolroll.backend.fsspec.source import FsspecSource
+    from toolroll.storage.fsspec.fsspec_source import FsspecSource
 
     return FsspecSource(volume)
 

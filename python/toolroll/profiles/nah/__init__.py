@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from toolroll.changes import planning
+from toolroll.changes.plan import Draft
 from toolroll.config import DEFAULT_SKIP_DIRS, Config
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
@@ -14,8 +16,6 @@ from toolroll.tools import edit, recall, write
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.changing import change_tool
 from toolroll.tools.declaration import Call, Output, Tool
-from toolroll.workspace import recipes
-from toolroll.workspace.draft import Draft
 
 _BUILD_DIRS = (".next", "dist", "build", ".turbo", "coverage")
 _READ_BYTES = 20_000
@@ -52,7 +52,7 @@ def _read(call: Call, args: ReadArguments) -> Output:
     return reading.lines(within(call, _READ_BYTES), args, lambda number, line: f"{number}|{line}")
 
 
-def _edit(args: editing.EditArguments) -> recipes.Recipe:
+def _edit(args: editing.EditArguments) -> planning.Recipe:
     exact = editing.recipe(args, exact=True)
 
     def fill(draft: Draft) -> None:

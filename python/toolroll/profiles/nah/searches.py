@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from toolroll import cancellation
+from toolroll.concurrency import cancellation
 from toolroll.errors import ToolError
 from toolroll.profiles import searching
 from toolroll.profiles.forms import Unadvertised, counted, headed, within

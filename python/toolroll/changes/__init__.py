@@ -1,0 +1,1 @@
+"""Changes to files: plan, lock, commit, roll back, and remember what has been read."""

@@ -1,0 +1,1 @@
+"""Cancellation, worker threads, and values that are kept per process."""

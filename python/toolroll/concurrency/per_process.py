@@ -1,0 +1,35 @@
+"""A lazily made value that a forked child does not share with its parent."""
+
+import os
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class PerProcess(Generic[T]):
+    """One value for each process, made by `make` on first use.
+
+    A child inherits its parent's locks, threads and pipes in no usable state, so it makes a value
+    of its own. The parent's stays referenced and untouched, so no finaliser of it runs there.
+
+    It uses no lock, since a fork could leave one held. Racing threads may therefore each make a
+    value, of which all but one are dropped: `make` must start nothing.
+    """
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._by_pid: dict[int, T] = {}
+
+    def get(self) -> T:
+        """This process's value."""
+        pid = os.getpid()
+        try:
+            return self._by_pid[pid]
+        except KeyError:
+            pass
+        return self._by_pid.setdefault(pid, self._make())
+
+    def take(self) -> T | None:
+        """Forgets this process's value and returns it, or None if none was made."""
+        return self._by_pid.pop(os.getpid(), None)

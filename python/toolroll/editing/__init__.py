@@ -1,1 +1,0 @@
-"""Pure functions on text: decode without loss, match, splice, diff, and parse and apply patches."""

@@ -1,0 +1,131 @@
+"""The arguments, environment and folder that bash is started with."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from toolroll.config import WorkspaceConfig
+from toolroll.errors import ToolError
+from toolroll.shell import Command
+
+Changes = dict[bytes, bytes | None]
+
+# Nothing may wait for a person, or hold output back until it exits.
+_UNATTENDED: dict[str, str | None] = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GPG_TTY": None,
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "TERM": "dumb",
+}
+
+# Linux takes at most 128 KiB in one argument, so a longer command is sent in several.
+_ARGUMENT_BYTES = 120_000
+_MAX_COMMAND_BYTES = 1024 * 1024
+
+# Writes the folder and the exports, each ended by NUL, and one more NUL. It closes its descriptor,
+# so only the first call writes. It never fails, for `set -e`, nor shows, for `set -x`.
+_REPORT = (
+    r'{ { builtin pwd && builtin printf "\0" && /usr/bin/env -0 && builtin printf "\0"; } >&97'
+    r" || :; exec 97>&-; } 2>/dev/null"
+)
+# The report's pipe comes as stdin, which every launcher passes on. The report is made after the
+# command, which may have replaced the trap, or else by the trap, after `exit` or a signal.
+_BEFORE = f"exec 97>&0 </dev/null; trap '{_REPORT}' EXIT; "
+_AFTER = f'; {{ set +xv -- "$?"; }} 2>/dev/null; {_REPORT}; exit "$1"'
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """`variables` is what the shell will see, and `env` what `argv[0]` is given."""
+
+    argv: list[bytes]
+    env: dict[bytes, bytes]
+    cwd: bytes
+    variables: dict[bytes, bytes]
+    split: bool
+    reports: bool
+
+
+class Invoker:
+    def __init__(self, config: WorkspaceConfig) -> None:
+        self._changes = encoded({**_UNATTENDED, **config.env})
+        self._launcher = [_encode(word, "launcher") for word in config.launcher]
+        if self._launcher:
+            self._launcher[0] = _program(config.launcher[0], os.get_exec_path())
+        self._bash = _program("bash", [*os.get_exec_path(), "/bin", "/usr/bin"])
+
+    def __call__(self, command: Command, cwd: bytes, exports: Changes, reports: bool) -> Invocation:
+        own = {**exports, **encoded(command.env)}
+        base = _changed(dict(os.environb), {**self._changes, b"PWD": cwd})
+        variables = _changed(dict(base), own)
+        argv = [self._bash, b"--norc", b"-c", b"--", *_script(command.text, reports)]
+        if not self._launcher:
+            return Invocation(argv, variables, cwd, variables, command.split, reports)
+        # What a command chose, such as LD_PRELOAD, must take effect only inside the launcher.
+        argv = [*self._launcher, *_setter(own), *argv]
+        return Invocation(argv, base, cwd, variables, command.split, reports)
+
+
+def encoded(env: Mapping[str, str | None]) -> Changes:
+    changes: Changes = {}
+    for name, value in env.items():
+        if not isinstance(name, str) or not name or "=" in name:
+            raise ToolError("invalid_input", f"{str(name)[:80]!r} is not a variable's name.")
+        what = f"The variable {name[:80]!r}"
+        changes[_encode(name, what)] = None if value is None else _encode(value, what)
+    return changes
+
+
+def _script(text: str, reports: bool) -> list[bytes]:
+    """What follows `-c`: the script, `$0`, and any pieces that the script puts together."""
+    command = _encode(text, "command")
+    if not command.strip():
+        raise ToolError("invalid_input", "command is empty.")
+    if len(command) > _MAX_COMMAND_BYTES:
+        message = f"command is over {_MAX_COMMAND_BYTES} bytes. Put it in a file and run that."
+        raise ToolError("too_large", message)
+    if len(command) <= _ARGUMENT_BYTES and not reports:
+        return [command, b"bash"]
+    pieces = [command[at : at + _ARGUMENT_BYTES] for at in range(0, len(command), _ARGUMENT_BYTES)]
+    joined = "".join(f"${{{number + 1}}}" for number in range(len(pieces)))
+    script = f'eval "set --; {joined}"'
+    return [(_BEFORE + script + _AFTER if reports else script).encode(), b"bash", *pieces]
+
+
+def _setter(changes: Changes) -> list[bytes]:
+    removals = [word for name, value in changes.items() if value is None for word in (b"-u", name)]
+    settings = [name + b"=" + value for name, value in changes.items() if value is not None]
+    return [b"/usr/bin/env", *removals, b"--", *settings] if changes else []
+
+
+def _changed(env: dict[bytes, bytes], changes: Changes) -> dict[bytes, bytes]:
+    for name, value in changes.items():
+        if value is None:
+            env.pop(name, None)
+        else:
+            env[name] = value
+    return env
+
+
+def _encode(text: object, what: str) -> bytes:
+    if not isinstance(text, str) or "\0" in text:
+        raise ToolError("invalid_input", f"{what} must be text without NUL characters.")
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        raise ToolError("invalid_input", f"{what} holds a lone surrogate.") from None
+
+
+def _program(name: str, folders: list[str]) -> bytes:
+    """Found once, on the host's PATH, so that no command can put another in its place."""
+    found = shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, folders)))
+    if found is None:
+        raise ToolError("io_error", f"Cannot run commands: {name} is not installed. Tell the user.")
+    return os.fsencode(os.path.abspath(found))

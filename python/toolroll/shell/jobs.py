@@ -1,0 +1,140 @@
+"""Commands that go on after their call: a thread drains each, so that none blocks on its pipe."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from queue import Empty, SimpleQueue
+
+from toolroll.concurrency import cancellation
+from toolroll.errors import ToolError
+from toolroll.results.shell import Job
+from toolroll.shell import Outcome
+from toolroll.shell.process import Process, ending
+
+_ID_CHARS = 40
+_LONGEST_WAIT_SECONDS = threading.TIMEOUT_MAX / 2
+
+MAY_SURVIVE = "some of its processes may still be running"
+
+
+class RunningJob:
+    """`code` gives the code to report once `process` is done."""
+
+    def __init__(
+        self, id: str, command: str, process: Process, code: Callable[[], int | None]
+    ) -> None:
+        self.id = id
+        self.process = process
+        self.ended_at: float | None = None
+        self._command = command
+        self._code = code
+        # Not a Condition, which Ctrl-C can leave locked.
+        self._waiters: list[SimpleQueue[None]] = []
+
+    def state(self) -> Job:
+        ended_at = self.ended_at
+        code, signal = ending(None if ended_at is None else self._code())
+        seconds = (ended_at or time.monotonic()) - self.process.began
+        running = ended_at is None
+        return Job(self.id, self._command, running, self.process.stopped, code, signal, seconds)
+
+    def look(self, wait_seconds: float | None) -> Outcome:
+        """A cancelled wait leaves the job running and its output unread."""
+        self._wait(math.inf if wait_seconds is None else wait_seconds)
+        cancellation.check()
+        # The state comes first: a job that is said to have ended has no output still to come.
+        job = self.state()
+        outcome = self.process.recorder.take()
+        notices = (MAY_SURVIVE,) if self.process.lost else ()
+        return replace(
+            outcome, job=job, exit_code=job.exit_code, signal=job.signal, notices=notices
+        )
+
+    def drain(self, when_done: Callable[[], None]) -> None:
+        try:
+            self.process.pump(math.inf)
+        finally:
+            self.process.abandon()
+            when_done()
+            self.ended_at = time.monotonic()
+            for waiter in tuple(self._waiters):
+                waiter.put(None)
+
+    def _wait(self, seconds: float) -> None:
+        waiter: SimpleQueue[None] = SimpleQueue()
+        self._waiters.append(waiter)
+        try:
+            with cancellation.on_cancel(partial(waiter.put, None)), suppress(Empty):
+                if self.ended_at is None:
+                    waiter.get(timeout=min(seconds, _LONGEST_WAIT_SECONDS))
+        finally:
+            self._waiters.remove(waiter)
+
+
+class Jobs:
+    """At most `limit` running jobs, and as many that have ended."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._places = threading.Semaphore(limit)
+        self._numbers = count(1)
+        self._jobs: dict[str, tuple[RunningJob, threading.Thread]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, command: str, process: Process, code: Callable[[], int | None]) -> Job | None:
+        """Makes a job of `process`, starting it if need be. None if there is no room."""
+        if not self._places.acquire(blocking=False):
+            return None
+        try:
+            if not process.started:
+                process.start()
+            with self._lock:
+                job = RunningJob(f"j{next(self._numbers)}", command, process, code)
+                state = job.state()
+                self._forget_the_oldest()
+                self._jobs[job.id] = (job, self._drain(job))
+        except BaseException:
+            self._places.release()
+            raise
+        return state
+
+    def find(self, id: str) -> RunningJob:
+        with self._lock:
+            if found := self._jobs.get(id) or self._jobs.get(f"j{id}"):
+                return found[0]
+            known = ", ".join(self._jobs) or "none"
+        raise ToolError("not_found", f"No job {id[:_ID_CHARS]!r}. Jobs: {known}.")
+
+    def states(self) -> tuple[Job, ...]:
+        with self._lock:
+            return tuple(job.state() for job, _ in self._jobs.values())
+
+    def join(self) -> None:
+        """Stops every job and waits for its thread."""
+        with self._lock:
+            jobs, self._jobs = list(self._jobs.values()), {}
+        for job, _ in jobs:
+            job.process.stop()
+        for _, thread in jobs:
+            thread.join()
+
+    def _drain(self, job: RunningJob) -> threading.Thread:
+        thread = threading.Thread(
+            target=job.drain, args=(self._places.release,), name="toolroll-job", daemon=True
+        )
+        try:
+            thread.start()
+        except RuntimeError:
+            message = "No thread is left for a job, so the command was killed. Kill a job first."
+            raise ToolError("io_error", message) from None
+        return thread
+
+    def _forget_the_oldest(self) -> None:
+        ended = sorted((job.ended_at, id) for id, (job, _) in self._jobs.items() if job.ended_at)
+        for _, id in ended[: -self.limit]:
+            del self._jobs[id]

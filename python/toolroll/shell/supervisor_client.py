@@ -1,0 +1,179 @@
+"""The host's side of the supervisor: starting it, borrowing its keepers, and ending it."""
+
+import errno
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from toolroll.shell.supervisor import wire
+from toolroll.shell.supervisor.tree import KILL_SECONDS, wait_for
+
+_FOLLOW = "tree" if sys.platform == "linux" else "group"
+_IDLE_KEEPERS = 4
+_SEND_SECONDS = 30.0
+# What a keeper may take to report, beyond the time that it spends on signals.
+_SLACK_SECONDS = 3.0
+
+# The first entry of sys.path is the working folder. Ours goes last, so that it shadows nothing.
+_BOOT = (
+    "import sys; sys.path[:] = *sys.path[1:], sys.argv[1]; from supervisor.main import main; main()"
+)
+
+# Popen waits for the end of a pipe, which a fork made meanwhile would hold open for all its life.
+_NO_FORK = threading.RLock()
+os.register_at_fork(
+    before=_NO_FORK.acquire, after_in_parent=_NO_FORK.release, after_in_child=_NO_FORK.release
+)
+
+
+class Link:
+    """Starts the supervisor on first use, and again if it was killed."""
+
+    def __init__(self, grace_seconds: float) -> None:
+        self.closed = False
+        # The longest that ending a command can take.
+        self.stop_seconds = grace_seconds + KILL_SECONDS + _SLACK_SECONDS
+        self._grace_seconds = grace_seconds
+        self._owner = os.getpid()
+        self._control: socket.socket | None = None
+        self._pid = 0
+        self._idle: list[socket.socket] = []
+        self._folders: list[str] = []
+        # Reentrant, because the garbage collector may call `close` on a thread that holds it.
+        self._lock = threading.RLock()
+
+    def borrow(self) -> socket.socket:
+        """A channel to a keeper that has no command."""
+        with self._lock:
+            while self._idle:
+                channel = self._idle.pop()
+                if not is_readable(channel):
+                    return channel
+                channel.close()
+            control = self._connected()
+            ours, theirs = _pair()
+            with theirs:
+                try:
+                    wire.send(control, "keeper", fds=[theirs.fileno()])
+                except BaseException:
+                    ours.close()
+                    raise
+            return ours
+
+    def give_back(self, channel: socket.socket, *, reusable: bool) -> None:
+        """A keeper that is not kept ends its command, if it has one, and exits."""
+        with self._lock:
+            if reusable and not self.closed and len(self._idle) < _IDLE_KEEPERS:
+                self._idle.append(channel)
+                return
+        _hang_up(channel)
+
+    def remove_at_exit(self, folder: str) -> None:
+        with self._lock:
+            wire.send(self._connected(), "remove", folder)
+            self._folders.append(folder)
+
+    def close(self, wait_seconds: float) -> None:
+        """Has the supervisor end every command. If it takes longer than the wait, it goes on."""
+        if os.getpid() != self._owner:
+            for channel in filter(None, [self._control, *self._idle]):
+                channel.close()
+            return
+        with self._lock:
+            self.closed = True
+            self._disconnect(wait_seconds)
+            while self._folders:
+                shutil.rmtree(self._folders.pop(), ignore_errors=True)
+
+    def _connected(self) -> socket.socket:
+        if self.closed:
+            raise OSError(errno.EPIPE, "The toolkit was closed")
+        if self._control is not None and is_readable(self._control):
+            self._disconnect(_SLACK_SECONDS)
+        if self._control is None:
+            with _NO_FORK:
+                self._control = self._start()
+            for folder in self._folders:
+                wire.send(self._control, "remove", folder)
+        return self._control
+
+    def _start(self) -> socket.socket:
+        flags = "-sSB" if sys.dont_write_bytecode else "-sS"
+        arguments = [os.path.dirname(__file__), str(self._owner), str(self._grace_seconds), _FOLLOW]
+        kept = {k: v for k, v in os.environ.items() if k[:6] != "PYTHON" or k == "PYTHONHOME"}
+        ours, theirs = _pair()
+        with theirs:
+            try:
+                process = subprocess.Popen(
+                    [_python(), flags, "-c", _BOOT, *arguments],
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    env=kept,
+                    start_new_session=True,
+                )
+            except BaseException:
+                ours.close()
+                raise
+        # We reap it by its id. Popen would warn of it in every fork of the host.
+        self._pid, process.returncode = process.pid, 0
+        return ours
+
+    def _disconnect(self, wait_seconds: float) -> None:
+        control, self._control, pid = self._control, None, self._pid
+        while self._idle:
+            _hang_up(self._idle.pop())
+        if control is None:
+            return
+        _hang_up(control)
+        if not wait_for(lambda: _reap(pid, os.WNOHANG), wait_seconds):
+            with suppress(RuntimeError):  # The interpreter is exiting, and init will reap it.
+                threading.Thread(
+                    target=_reap, args=(pid, 0), name="toolroll-reap", daemon=True
+                ).start()
+
+
+def _python() -> str:
+    """In a frozen or embedding application, `sys.executable` is that application."""
+    own = sys.executable or ""
+    if os.path.basename(own).lower().startswith(("python", "pypy")) and os.path.exists(own):
+        return own
+    beside = os.path.join(sys.base_exec_prefix, "bin", f"python3.{sys.version_info.minor}")
+    if found := shutil.which(beside) or shutil.which("python3"):
+        return os.path.abspath(found)
+    raise OSError(errno.ENOENT, "Running commands needs python3 on PATH")
+
+
+def _pair() -> tuple[socket.socket, socket.socket]:
+    """Both ends are set, because the host may have chosen a default timeout for sockets."""
+    ours, theirs = socket.socketpair()
+    ours.settimeout(_SEND_SECONDS)
+    theirs.settimeout(None)
+    return ours, theirs
+
+
+def is_readable(channel: socket.socket, wait_seconds: float = 0) -> bool:
+    """A socket on which no message is due is readable only at its end."""
+    poll = select.poll()
+    poll.register(channel, select.POLLIN)
+    return bool(poll.poll(wait_seconds * 1000))
+
+
+def _hang_up(channel: socket.socket) -> None:
+    """Unlike `close` alone, this reaches the peer even if a fork of the host holds a copy."""
+    with suppress(OSError):
+        channel.shutdown(socket.SHUT_RDWR)
+    channel.close()
+
+
+def _reap(pid: int, flags: int) -> bool:
+    try:
+        return os.waitpid(pid, flags)[0] != 0
+    except ChildProcessError:  # The host ignores SIGCHLD, or reaps every child itself.
+        return True

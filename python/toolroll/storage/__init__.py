@@ -1,0 +1,1 @@
+"""Reading and replacing files, on the local disk or through fsspec."""

@@ -1,0 +1,80 @@
+"""`Source` on an fsspec file system."""
+
+import errno
+import os
+import threading
+from contextlib import suppress
+from typing import NamedTuple
+
+from toolroll.results.search import EntryKind
+from toolroll.storage.fsspec.volume import Volume
+
+# A request may cost a round trip, or unpacking the file from its start, so they are few and grow.
+_FIRST_BYTES = 256 * 1024
+_GROWTH = 8
+_MOST_BYTES = 8 * 1024 * 1024
+_KEPT_WINDOWS = 16
+
+
+class _Window(NamedTuple):
+    """The part of a file that a thread is reading. `last` says that the file ends with it."""
+
+    path: bytes
+    start: int
+    data: bytes
+    last: bool
+
+    def answers(self, path: bytes, offset: int) -> bool:
+        within = offset < self.start + len(self.data) or self.last
+        return path == self.path and offset >= self.start and within
+
+
+class FsspecSource:
+    def __init__(self, volume: Volume) -> None:
+        self._volume = volume
+        # By thread. Not `threading.local`, which forgets a native thread between its calls.
+        self._windows: dict[int, _Window] = {}
+
+    def entries(self, path: bytes) -> list[tuple[bytes, EntryKind]]:
+        return [(name, info.kind) for name, info in self._volume.children(path).items()]
+
+    def stat(self, path: bytes) -> tuple[EntryKind, int, float]:
+        info = self._volume.info(path)
+        return info.kind, info.size, info.mtime
+
+    def link(self, path: bytes) -> bytes:
+        return self._volume.target(path)
+
+    def read(self, path: bytes, offset: int, size: int) -> bytes:
+        """Offset 0 always asks the file system, so no call sees what an earlier one fetched."""
+        thread = threading.get_ident()
+        window = self._windows.pop(thread, None)
+        if window is None or offset == 0 or not window.answers(path, offset):
+            window = self._fetch(path, offset)
+        piece = window.data[offset - window.start : offset - window.start + size]
+        # At the end only that fact is worth keeping, since it may be asked for again.
+        self._windows[thread] = window if piece else _Window(path, offset, b"", True)
+        for oldest in list(self._windows)[:-_KEPT_WINDOWS]:
+            self._windows.pop(oldest, None)
+        return piece
+
+    def _fetch(self, path: bytes, offset: int) -> _Window:
+        volume = self._volume
+        # An ignore file is read unseen, and a pipe by that name would never answer.
+        if offset == 0 and volume.may_link and volume.info_followed(path).kind_followed != "file":
+            raise OSError(errno.ENXIO, os.strerror(errno.ENXIO))
+        wanted = min(max(offset * _GROWTH, _FIRST_BYTES), _MOST_BYTES)
+        try:
+            data = bytes(volume.call("cat_file", path, start=offset, end=offset + wanted))
+        except FileNotFoundError:
+            raise
+        except OSError:
+            # Servers refuse a range that starts at the end, as any in an empty file does.
+            with suppress(OSError):
+                if volume.info_followed(path).raw.get("size") == offset:
+                    return _Window(path, offset, b"", True)
+            raise
+        # Some know nothing of ranges, and always give the whole file.
+        if len(data) > wanted or (offset and len(data) == volume.info_followed(path).size):
+            return _Window(path, 0, data, True)
+        return _Window(path, offset, data, len(data) < wanted)
