@@ -7,9 +7,31 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, final
 
 from toolroll.config import StrPath, WorkspaceConfig
-from toolroll.results.search import EntryKind, GrepMode
+from toolroll.operations.requests import GlobRequest, GrepRequest, ListRequest, ReadRequest
+from toolroll.results.search import (
+    EntryKind,
+    GlobResult,
+    GrepMode,
+    GrepResult,
+    IndexStatus,
+    ListResult,
+    ReadResult,
+)
 
-__all__ = ["Cancel", "Core", "Location", "decode", "detect", "digest", "encode", "show_name"]
+__all__ = [
+    "Cancel",
+    "Core",
+    "DiffOp",
+    "Engine",
+    "Location",
+    "Reading",
+    "decode",
+    "detect",
+    "diff_lines",
+    "digest",
+    "encode",
+    "show_name",
+]
 
 # The fields of `Coverage`; None when nothing was left out.
 _Coverage: TypeAlias = tuple[bool, bool, int, str | None, bool] | None
@@ -29,13 +51,34 @@ def encode(text: str, encoding: str) -> bytes:
     """Without a BOM. Raises `invalid_input`, naming a character that the encoding cannot hold."""
 
 def digest(data: bytes) -> bytes:
-    """The content hash that `Core.read` reports."""
+    """The content hash that `Engine.read` reports."""
 
 def show_name(name: bytes) -> str:
     """A name or path as the tools show it."""
 
+def diff_lines(old: Sequence[str], new: Sequence[str], seconds: float) -> list[DiffOp]:
+    """The ranges in which two lists of lines differ, in order, with equal lines between them.
+
+    After `seconds`, each part that is not yet aligned counts as changed as a whole.
+    """
+
+@final
+class DiffOp:
+    """`old[old_start:old_end]` became `new[new_start:new_end]`. One of the two may be empty."""
+
+    @property
+    def old_start(self) -> int: ...
+    @property
+    def old_end(self) -> int: ...
+    @property
+    def new_start(self) -> int: ...
+    @property
+    def new_end(self) -> int: ...
+
 @final
 class Cancel:
+    """A flag that one thread sets to stop another's call, which then raises `cancelled`."""
+
     def __new__(cls) -> Cancel: ...
     def set(self) -> None: ...
     def is_set(self) -> bool: ...
@@ -62,6 +105,44 @@ class Location:
         Returns a readable descriptor that the caller closes, and the names from there down: the
         missing folders, then the file's own. Local backend only.
         """
+
+@final
+class Reading:
+    """A page of a file, and what is needed to notice a later change to the file."""
+
+    @property
+    def page(self) -> ReadResult: ...
+    @property
+    def real(self) -> bytes:
+        """The file's identity, as `Location.real`."""
+    @property
+    def digest(self) -> bytes | None:
+        """The hash of its content, or None if it is too large to edit."""
+
+@final
+class Engine:
+    """One workspace's native operations, on the local disk or else on a `Source`."""
+
+    def __new__(cls, config: WorkspaceConfig, source: Any = None) -> Engine: ...
+    def locate(self, path: StrPath, *, write: bool = False, follow: bool = True) -> Location:
+        """Checks a path against confinement and `deny`.
+
+        `write` refuses version-control folders and read-only roots. `follow=False` stops at a
+        final link.
+        """
+    def allow_reading(self, folder: str) -> None:
+        """Adds a read-only root, which must be absolute and without links."""
+    def read(self, request: ReadRequest, cancel: Cancel | None) -> Reading: ...
+    def read_bytes(self, location: Location, max_bytes: int) -> bytes:
+        """A whole regular file: `not_found`, `not_a_file` or `too_large` otherwise."""
+    def list(self, request: ListRequest, cancel: Cancel | None) -> ListResult: ...
+    def glob(self, request: GlobRequest, cancel: Cancel | None) -> GlobResult: ...
+    def grep(self, request: GrepRequest, cancel: Cancel | None) -> GrepResult: ...
+    def warm(self, progress: Callable[[int, int], object] | None, cancel: Cancel | None) -> None:
+        """Blocks until the index is complete, calling `progress(files_done, files_total)`."""
+    def status(self) -> IndexStatus: ...
+    def close(self) -> None:
+        """Gives up this workspace's share in the index. Later searches scan."""
 
 @final
 class Core:

@@ -1,15 +1,22 @@
-//! Running the core without the GIL, within reach of cancellation and Ctrl-C.
+//! Running the core without the GIL, while cancellation and Ctrl-C can still stop it.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use toolroll_core::{Budget, Error, Result};
+use toolroll_core::{Budget, Result};
 
-pyo3::import_exception!(toolroll.errors, ToolError);
+use crate::error;
 
+thread_local! {
+    /// The exception that [`raise_after_call`] was given on this thread.
+    static PENDING_EXCEPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// A flag that one thread sets to stop another's call.
 #[pyclass(frozen, module = "toolroll._native")]
 #[derive(Default)]
 pub struct Cancel(AtomicBool);
@@ -30,30 +37,47 @@ impl Cancel {
     }
 }
 
-pub fn raise(error: Error) -> PyErr {
-    ToolError::new_err((error.code.as_str(), error.message))
+/// Makes the [`run`] in progress on this thread raise `exception` in place of its result. This
+/// carries a `KeyboardInterrupt` from a Python callback past the core, which knows no Python.
+pub fn raise_after_call(exception: PyErr) {
+    PENDING_EXCEPTION.set(Some(exception));
 }
 
-/// Runs `work` with the GIL released. What a signal handler raises meanwhile stops it and is raised.
+/// Runs `work` with the GIL released, for at most `timeout`.
+///
+/// An exception from a signal handler stops the work and is raised. A panic becomes an `internal`
+/// error, so that it never unwinds into the host.
 pub fn run<T: Send>(
     py: Python<'_>,
-    allowed: Duration,
+    timeout: Duration,
     cancel: Option<&Cancel>,
     work: impl FnOnce(&Budget<'_>) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let raised = OnceLock::new();
-    let interrupt = || {
-        Python::try_attach(|py| py.check_signals().map_err(|e| raised.set(e)).is_err())
-            .unwrap_or(true)
+    let from_signal = OnceLock::new();
+    let is_interrupted = || match Python::try_attach(|py| py.check_signals()) {
+        Some(Ok(())) => false,
+        Some(Err(exception)) => {
+            _ = from_signal.set(exception);
+            true
+        }
+        // The interpreter is shutting down.
+        None => true,
     };
-    let done = py.detach(|| {
-        let budget =
-            Budget::new(allowed, cancel.map(|cancel| &cancel.0)).interrupted_by(&interrupt);
+    let outcome = py.detach(|| {
+        let flag = cancel.map(|cancel| &cancel.0);
+        let budget = Budget::new(timeout, flag).interrupted_by(&is_interrupted);
         catch_unwind(AssertUnwindSafe(|| work(&budget)))
     });
-    match (raised.into_inner().or_else(crate::foreign::take_interruption), done) {
-        (Some(signal), _) => Err(signal),
-        (None, Ok(result)) => result.map_err(raise),
-        (None, Err(_)) => Err(ToolError::new_err(("internal", "toolroll's native core failed."))),
+    if let Some(exception) = from_signal.into_inner().or_else(|| PENDING_EXCEPTION.take()) {
+        return Err(exception);
     }
+    match outcome {
+        Ok(result) => result.map_err(error::from_core),
+        Err(_panic) => Err(error::internal("toolroll's native core failed.")),
+    }
+}
+
+/// [`run`] for a short operation, which has no deadline and no cancel flag.
+pub fn run_to_end<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    run(py, Duration::MAX, None, |_| work())
 }

@@ -4,9 +4,15 @@
 
 mod call;
 mod codec;
-mod convert;
-mod foreign;
+mod config;
+mod diff;
+mod engine;
+mod error;
 mod location;
+mod py_file_system;
+mod requests;
+mod results;
+mod values;
 mod workspace;
 
 use pyo3::prelude::*;
@@ -21,16 +27,24 @@ mod _native {
     #[pymodule_export]
     use crate::codec::{decode, detect, digest, encode, show_name};
     #[pymodule_export]
-    use crate::location::Location;
+    use crate::diff::{DiffOp, diff_lines};
+    #[pymodule_export]
+    use crate::engine::PyEngine;
+    #[pymodule_export]
+    use crate::location::PyLocation;
+    #[pymodule_export]
+    use crate::results::Reading;
     #[pymodule_export]
     use crate::workspace::Core;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::error::import_tool_error(module.py());
         super::watch_for_forks(module.py())
     }
 }
 
+/// Has each forked child close the descriptors that it inherits from the index.
 fn watch_for_forks(py: Python<'_>) -> PyResult<()> {
     // SAFETY: Python runs this hook only in a child, straight after the fork.
     let hook = PyCFunction::new_closure(py, None, None, |_, _| unsafe {

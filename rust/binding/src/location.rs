@@ -1,41 +1,47 @@
-//! A checked path, for the code that changes files.
+//! The `Location` class: a path that passed confinement, for the code that changes files.
 
 use std::os::fd::IntoRawFd;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use toolroll_core::Location;
 
-use crate::call::{ToolError, raise};
-use crate::convert::kind_name;
+use crate::error;
+use crate::values::kind_name;
 
-#[pyclass(frozen, module = "toolroll._native")]
-pub struct Location {
-    pub inner: toolroll_core::Location,
+/// A path that passed confinement and `deny`.
+#[pyclass(frozen, name = "Location", module = "toolroll._native")]
+pub struct PyLocation {
+    /// The core's own.
+    pub location: Location,
+    /// The path with its links resolved, as results show it.
     #[pyo3(get)]
     pub resolved: String,
 }
 
 #[pymethods]
-impl Location {
+impl PyLocation {
     #[getter]
     fn path(&self) -> String {
-        self.inner.path()
+        self.location.path()
     }
 
     #[getter]
     fn real(&self) -> &[u8] {
-        if self.inner.real.is_empty() { b"/" } else { &self.inner.real }
+        if self.location.real.is_empty() { b"/" } else { &self.location.real }
     }
 
     #[getter]
     fn kind(&self) -> Option<&'static str> {
-        self.inner.kind().map(kind_name)
+        self.location.kind().map(kind_name)
     }
 
     fn open_parent<'py>(&self, py: Python<'py>) -> PyResult<(i32, Vec<Bound<'py, PyBytes>>)> {
-        let (folder, names) = self.inner.open_parent().map_err(raise)?;
-        let no_handles = || ToolError::new_err(("internal", "This backend has no handles."));
-        let handle = folder.descriptor().ok_or_else(no_handles)?.try_clone_to_owned()?;
-        Ok((handle.into_raw_fd(), names.iter().map(|name| PyBytes::new(py, name)).collect()))
+        let (folder, names) = self.location.open_parent().map_err(error::from_core)?;
+        let Some(descriptor) = folder.descriptor() else {
+            return Err(error::internal("This backend has no handles."));
+        };
+        let names = names.iter().map(|name| PyBytes::new(py, name)).collect();
+        Ok((descriptor.try_clone_to_owned()?.into_raw_fd(), names))
     }
 }

@@ -8,14 +8,32 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 use toolroll_core::source::Disk;
 use toolroll_core::{
-    Access, Code, Engine, Error, FindRequest, GrepMode, GrepRequest, ListRequest, PatternOptions,
-    ReadRequest, Scope, name,
+    Access, Code, Coverage, Engine, Error, GlobOrder, GlobRequest, GrepMode, GrepRequest,
+    ListRequest, PatternOptions, ReadRequest, Scope, name,
 };
 
-use crate::call::{Cancel, ToolError, run};
-use crate::convert::{self, Bytes, Config, Gaps, Limits, Number, cap, gaps, kind_name, seconds};
-use crate::foreign::Foreign;
-use crate::location::Location;
+use crate::call::{Cancel, run};
+use crate::config::{Config, Limits};
+use crate::error::{self, ToolError};
+use crate::location::PyLocation as Location;
+use crate::py_file_system::PyFileSystem as Foreign;
+use crate::values::{ClampedInt as Number, FsBytes as Bytes, cap, duration as seconds, kind_name};
+
+type Gaps = Option<(bool, bool, usize, Option<String>, bool)>;
+
+fn gaps(c: Coverage) -> Gaps {
+    (c != Coverage::default()).then_some((
+        c.timed_out,
+        c.ignored,
+        c.skipped,
+        c.skip_reason,
+        c.no_files,
+    ))
+}
+
+fn page_of((offset, limit): Page) -> toolroll_core::Page {
+    toolroll_core::Page { offset: offset.count(), limit: cap(limit) }
+}
 
 type Page = (Number, Option<Number>);
 type Entry = (String, &'static str, usize, Option<u64>, Option<f64>);
@@ -33,7 +51,7 @@ impl Core {
     }
 
     fn deadline(&self) -> Duration {
-        seconds(self.limits.search_seconds)
+        self.limits.timeout()
     }
 }
 
@@ -53,7 +71,7 @@ impl Core {
         let engine = self.engine();
         let inner =
             run(py, Duration::MAX, None, |_| engine.locate(&path.0, Access { write, follow }))?;
-        Ok(Location { resolved: engine.show(&inner.real), inner })
+        Ok(Location { resolved: engine.show(&inner.real), location: inner })
     }
 
     fn allow_reading(&self, folder: Bytes) {
@@ -72,18 +90,21 @@ impl Core {
         max_bytes: Option<Number>,
         cancel: Option<&Cancel>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (first, others) = widths.unzip();
-        let (limit, widths, max_bytes) = (cap(limit), (cap(first), cap(others)), cap(max_bytes));
-        let request =
-            ReadRequest { offset: offset.0, limit, column: column.count(), widths, max_bytes };
+        let width = cap(widths.unzip().1);
+        let (limit, max_bytes) = (cap(limit), cap(max_bytes));
+        let request = ReadRequest {
+            path: path.0,
+            offset: offset.0,
+            limit,
+            column: column.count(),
+            width,
+            max_bytes,
+        };
         let (engine, limits) = (self.engine(), self.limits.for_reading());
-        let read = run(py, self.deadline(), cancel, |budget| {
-            engine.read(&path.0, request, limits, budget)
-        })?;
+        let read =
+            run(py, self.deadline(), cancel, |budget| engine.read(&request, limits, budget))?;
         let (page, fields, cut) = (read.page, PyDict::new(py), PyDict::new(py));
-        page.cut
-            .iter()
-            .try_for_each(|&(line, column, length)| cut.set_item(line, (column, length)))?;
+        page.cut.iter().try_for_each(|l| cut.set_item(l.number, (l.next_column, l.length)))?;
         fields.set_item("path", read.location.path())?;
         fields.set_item("real", PyBytes::new(py, &read.location.real))?;
         fields.set_item("digest", read.digest.map(|digest| PyBytes::new(py, &digest)))?;
@@ -111,7 +132,7 @@ impl Core {
     ) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(
             py,
-            &run(py, Duration::MAX, None, |_| location.inner.read_whole(max_bytes))?,
+            &run(py, Duration::MAX, None, |_| location.location.read_whole(max_bytes))?,
         ))
     }
 
@@ -126,12 +147,12 @@ impl Core {
         details: bool,
         cancel: Option<&Cancel>,
     ) -> PyResult<(Vec<Entry>, usize, Gaps)> {
-        let (page, scope) = (convert::page(page), Scope { include_hidden, include_ignored });
+        let (page, scope) = (page_of(page), Scope { include_hidden, include_ignored });
         let (engine, request) = (
             self.engine(),
-            ListRequest { path: &path.0, depth: depth.count(), page, scope, details },
+            ListRequest { path: path.0, depth: depth.count(), page, scope, details },
         );
-        let (entries, total, coverage) =
+        let toolroll_core::ListPage { entries, total, coverage, .. } =
             run(py, self.deadline(), cancel, |budget| engine.list(&request, budget))?;
         let rows = entries.into_iter().map(|entry| {
             let (size, modified) =
@@ -153,12 +174,17 @@ impl Core {
         timeout: Option<f64>,
         cancel: Option<&Cancel>,
     ) -> PyResult<(Vec<String>, bool, Gaps)> {
-        let (page, scope) = (convert::page(page), Scope { include_hidden, include_ignored });
-        let request =
-            FindRequest { pattern: &pattern.0, path: &path.0, newest_first: by_mtime, page, scope };
+        let (page, scope) = (page_of(page), Scope { include_hidden, include_ignored });
+        let request = GlobRequest {
+            pattern: pattern.0,
+            path: path.0,
+            order: if by_mtime { GlobOrder::NewestFirst } else { GlobOrder::Path },
+            page,
+            scope,
+        };
         let (engine, allowed) = (self.engine(), timeout.map_or(self.deadline(), seconds));
-        let (paths, more, coverage) =
-            run(py, allowed, cancel, |budget| engine.find(&request, budget))?;
+        let toolroll_core::GlobPage { paths, more, coverage } =
+            run(py, allowed, cancel, |budget| engine.glob(&request, budget))?;
         Ok((paths.iter().map(|path| name::show(path)).collect(), more, gaps(coverage)))
     }
 
@@ -180,11 +206,11 @@ impl Core {
     ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyDict>, bool, Gaps)> {
         let (text, ignore_case, literal, word, multiline) = pattern;
         let request = GrepRequest {
-            pattern: text.to_str().map_err(|_| convert::lone_surrogate())?,
+            pattern: text.to_str().map_err(|_| error::lone_surrogate())?.to_owned(),
             options: PatternOptions { ignore_case, literal, word, multiline },
-            path: &path.0,
-            globs: &globs.into_iter().map(|glob| glob.0).collect::<Vec<_>>(),
-            types: &types,
+            path: path.0,
+            globs: globs.into_iter().map(|glob| glob.0).collect::<Vec<_>>(),
+            types,
             scope: Scope { include_hidden, include_ignored },
             mode: match mode {
                 "content" => GrepMode::Content,
@@ -200,13 +226,13 @@ impl Core {
             invert,
             before: context.0.count(),
             after: context.1.count(),
-            page: convert::page(page),
+            page: page_of(page),
             max_per_file: cap(caps.0),
             width: cap(caps.1),
             max_bytes: cap(caps.2),
         };
         let engine = self.engine();
-        let (files, more, coverage) =
+        let toolroll_core::GrepPage { files, more, coverage } =
             run(py, self.deadline(), cancel, |budget| engine.grep(&request, budget))?;
         let (rows, counts) = (PyList::empty(py), PyDict::new(py));
         for file in files {

@@ -6,6 +6,7 @@
 mod budget;
 pub mod codec;
 mod confine;
+mod diff;
 mod engine;
 mod error;
 mod find;
@@ -25,14 +26,15 @@ mod walk;
 
 pub use budget::Budget;
 pub use confine::{Access, Location};
+pub use diff::{ChangedRange, changed_ranges};
 pub use engine::{Engine, Settings};
 pub use error::{Code, Error, Result};
-pub use find::FindRequest;
+pub use find::{GlobOrder, GlobPage, GlobRequest};
 pub use fork::close_inherited;
-pub use grep::{GrepMode, GrepRequest, PatternOptions};
+pub use grep::{GrepMode, GrepPage, GrepRequest, PatternOptions};
 pub use index::{IndexMode, IndexSettings, Status};
-pub use list::ListRequest;
-pub use read::{ReadLimits, ReadRequest, digest};
+pub use list::{ListPage, ListRequest};
+pub use read::{FileRead, Image, ReadLimits, ReadRequest, digest};
 pub use rules::GitEnvironment;
 pub use walk::{Coverage, Page, Scope};
 

@@ -7,8 +7,8 @@ use crate::walk::{Filter, Start, Visitor, WalkEntry, Walker};
 use crate::{Access, Budget, Coverage, Engine, Page, Result, Scope};
 
 /// What to list.
-pub struct ListRequest<'a> {
-    pub path: &'a [u8],
+pub struct ListRequest {
+    pub path: Vec<u8>,
     pub depth: usize,
     pub page: Page,
     pub scope: Scope,
@@ -22,6 +22,18 @@ pub struct Listed {
     pub kind: Kind,
     pub depth: usize,
     pub stat: Option<Stat>,
+}
+
+/// One page of a listing.
+pub struct ListPage {
+    /// In path order, each folder before its content.
+    pub entries: Vec<Listed>,
+    /// How many entries there are on all pages.
+    pub total: usize,
+    /// Whether there are entries after this page.
+    pub more: bool,
+    /// What was not looked at.
+    pub coverage: Coverage,
 }
 
 struct Lister {
@@ -43,12 +55,8 @@ impl Visitor for Lister {
 
 impl Engine {
     /// A page of entries, each folder before its content, and how many there are on all pages.
-    pub fn list(
-        &self,
-        request: &ListRequest<'_>,
-        budget: &Budget<'_>,
-    ) -> Result<(Vec<Listed>, usize, Coverage)> {
-        let folder = self.locate(request.path, Access::READ)?;
+    pub fn list(&self, request: &ListRequest, budget: &Budget<'_>) -> Result<ListPage> {
+        let folder = self.locate(&request.path, Access::READ)?;
         folder.require(Kind::Folder)?;
         let filter = Filter { listing_depth: Some(request.depth), ..Filter::new(request.scope) };
         // The index would save little: a listing opens only the folders that it shows.
@@ -61,6 +69,8 @@ impl Engine {
                 let (kind, depth, stat) = entry.item;
                 Listed { path: entry.path, kind, depth, stat }
             });
-        Ok((page.collect(), total, coverage))
+        let entries: Vec<Listed> = page.collect();
+        let more = request.page.offset + entries.len() < total;
+        Ok(ListPage { entries, total, more, coverage })
     }
 }

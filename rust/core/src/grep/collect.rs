@@ -64,7 +64,7 @@ impl SinkError for Halt {
 }
 
 pub(super) struct Collector<'a> {
-    request: &'a GrepRequest<'a>,
+    request: &'a GrepRequest,
     pattern: &'a Pattern<'a>,
     content: &'a dyn Content,
     check: &'a dyn Fn() -> Result<()>,
@@ -83,7 +83,7 @@ pub(super) struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     pub fn new(
-        request: &'a GrepRequest<'a>,
+        request: &'a GrepRequest,
         pattern: &'a Pattern<'a>,
         content: &'a dyn Content,
         check: &'a dyn Fn() -> Result<()>,

@@ -33,13 +33,13 @@ pub(super) struct FileSearcher<'a> {
 
 /// One searcher for each way of searching, made on first use.
 struct Searchers<'a> {
-    request: &'a GrepRequest<'a>,
+    request: &'a GrepRequest,
     spans_lines: bool,
     made: [[Option<Searcher>; 2]; 2],
 }
 
 impl<'a> FileSearcher<'a> {
-    pub fn new(request: &'a GrepRequest<'a>, pattern: &Pattern<'a>) -> Self {
+    pub fn new(request: &'a GrepRequest, pattern: &Pattern<'a>) -> Self {
         let searchers =
             Searchers { request, spans_lines: pattern.spans_lines, made: Default::default() };
         FileSearcher { pattern: pattern.clone(), searchers, buffer: BUFFER.take() }

@@ -40,13 +40,13 @@ pub enum GrepMode {
 }
 
 /// What to search for, and where. A cap that is not wanted is `usize::MAX`.
-pub struct GrepRequest<'a> {
-    pub pattern: &'a str,
+pub struct GrepRequest {
+    pub pattern: String,
     pub options: PatternOptions,
     /// A file, a folder or a glob.
-    pub path: &'a [u8],
-    pub globs: &'a [Vec<u8>],
-    pub types: &'a [String],
+    pub path: Vec<u8>,
+    pub globs: Vec<Vec<u8>>,
+    pub types: Vec<String>,
     pub scope: Scope,
     pub mode: GrepMode,
     pub invert: bool,
@@ -60,7 +60,7 @@ pub struct GrepRequest<'a> {
     pub max_bytes: usize,
 }
 
-impl GrepRequest<'_> {
+impl GrepRequest {
     /// Which lines an offset skips, or a byte cap leaves out, is known only once the files before
     /// are searched. If keeping them all meanwhile could take much memory, matches are counted
     /// first, and the files on the page are then searched again.
@@ -87,8 +87,18 @@ pub struct FileMatches {
     pub lines: Vec<Line>,
 }
 
+/// One page of a search.
+pub struct GrepPage {
+    /// The files with a match on the page, in path order.
+    pub files: Vec<FileMatches>,
+    /// Whether there are results after this page.
+    pub more: bool,
+    /// What was not looked at.
+    pub coverage: Coverage,
+}
+
 struct Grep<'a> {
-    request: &'a GrepRequest<'a>,
+    request: &'a GrepRequest,
     pattern: Pattern<'a>,
     share: Share,
 }
@@ -118,15 +128,11 @@ impl<'a> Visitor for Grep<'a> {
 
 impl Engine {
     /// A page of matches by file, and whether there are more.
-    pub fn grep(
-        &self,
-        request: &GrepRequest<'_>,
-        budget: &Budget<'_>,
-    ) -> Result<(Vec<FileMatches>, bool, Coverage)> {
-        let pattern = Pattern::new(request.pattern, request.options, budget)?;
-        let filter = Filter { globs: Globs::new(request.globs)?, ..Filter::new(request.scope) };
-        let filter = filter.with_types(request.types)?;
-        let starts = self.grep_starts(request.path)?;
+    pub fn grep(&self, request: &GrepRequest, budget: &Budget<'_>) -> Result<GrepPage> {
+        let pattern = Pattern::new(&request.pattern, request.options, budget)?;
+        let filter = Filter { globs: Globs::new(&request.globs)?, ..Filter::new(request.scope) };
+        let filter = filter.with_types(&request.types)?;
+        let starts = self.grep_starts(&request.path)?;
         let GrepRequest { page, mode, max_per_file, .. } = *request;
         let take = match mode {
             GrepMode::Content => max_per_file.min(page.need()),
@@ -160,7 +166,7 @@ impl Engine {
             !lines && budget.check().is_err_and(|error| error.code == Code::Timeout);
         let count = |file: &FileMatches| if mode == GrepMode::Content { file.count } else { 1 };
         let more = total.saturating_sub(page.offset) > shown.iter().map(count).sum();
-        Ok((shown, more, coverage))
+        Ok(GrepPage { files: shown, more, coverage })
     }
 
     /// A path that exists is taken as it is, whatever characters it has.

@@ -14,17 +14,27 @@ use crate::source::{Content, Stream};
 use crate::{Access, Budget, Code, Engine, Location, Result};
 
 /// Which page to read. A cap that is not wanted is `usize::MAX`.
-#[derive(Clone, Copy)]
 pub struct ReadRequest {
+    /// The file.
+    pub path: Vec<u8>,
     /// The first line, from 1; negative counts from the end.
     pub offset: i64,
     pub limit: usize,
     /// Where the first line starts, from 1.
     pub column: usize,
-    /// The most characters to show of the first line, and of each other.
-    pub widths: (usize, usize),
+    /// The most characters to show of a line.
+    pub width: usize,
     /// The page ends once it holds this much text.
     pub max_bytes: usize,
+}
+
+impl ReadRequest {
+    /// The most characters to show of the first line. A line that is asked for alone or by column
+    /// is cut by `max_bytes` only, so that a long line can be read in few calls.
+    fn first_width(&self) -> usize {
+        let is_singled_out = self.column > 1 || self.limit == 1;
+        if is_singled_out && self.max_bytes != usize::MAX { self.max_bytes } else { self.width }
+    }
 }
 
 /// The limits that do not change from one read to the next.
@@ -37,7 +47,7 @@ pub struct ReadLimits {
 }
 
 /// What was read.
-pub struct Reading {
+pub struct FileRead {
     pub location: Location,
     pub size: u64,
     pub digest: Option<[u8; 16]>,
@@ -53,15 +63,14 @@ pub fn digest(data: &[u8]) -> [u8; 16] {
 }
 
 impl Engine {
-    /// Reads a page of the file at `path`.
+    /// Reads a page of the file.
     pub fn read(
         &self,
-        path: &[u8],
-        request: ReadRequest,
+        request: &ReadRequest,
         limits: ReadLimits,
         budget: &Budget<'_>,
-    ) -> Result<Reading> {
-        let location = self.locate(path, Access::READ)?;
+    ) -> Result<FileRead> {
+        let location = self.locate(&request.path, Access::READ)?;
         let (content, stat) = location.open()?;
         let file = File { content: &*content, check: &|| budget.check() };
         let failed = |error| location.error(&error);
@@ -77,7 +86,7 @@ impl Engine {
             (None, None) => return Err(media::refusal(&location, &head, stat.size)),
             (Some(sniffed), None) => file.text(sniffed, request, small).map_err(failed)?,
         };
-        Ok(Reading { size: stat.size, digest, page, encoding, image, location })
+        Ok(FileRead { size: stat.size, digest, page, encoding, image, location })
     }
 }
 
@@ -140,7 +149,7 @@ impl File<'_> {
     fn text(
         &self,
         (encoding, bom): (Encoding, usize),
-        request: ReadRequest,
+        request: &ReadRequest,
         small: bool,
     ) -> io::Result<(TextPage, Option<Encoding>)> {
         let read = |encoding| {

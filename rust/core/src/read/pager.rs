@@ -15,16 +15,33 @@ pub struct TextPage {
     pub more: bool,
     /// Known if the file was read to its end.
     pub total_lines: Option<u64>,
-    /// For each line not shown to its end: its number, the column to go on from, and its length.
-    pub cut: Vec<(u64, usize, usize)>,
+    /// The lines that are not shown to their end.
+    pub cut: Vec<CutLine>,
     /// Whether the last line on the page has an ending.
     pub final_newline: bool,
+}
+
+impl TextPage {
+    /// The number of the line after the page, if there is one.
+    pub fn next_offset(&self) -> Option<u64> {
+        self.more.then_some(self.offset + self.lines.len() as u64)
+    }
+}
+
+/// A line that is not shown to its end.
+pub struct CutLine {
+    /// Its number in the file, from 1.
+    pub number: u64,
+    /// The column of the first character that is not shown.
+    pub next_column: usize,
+    /// Its whole length, in characters.
+    pub length: usize,
 }
 
 /// The page of `open()`'s text that `request` asks for. With `count`, the rest is counted too.
 pub(super) fn page<R: Read>(
     open: impl Fn() -> Decoder<R>,
-    request: ReadRequest,
+    request: &ReadRequest,
     count: bool,
 ) -> io::Result<TextPage> {
     let mut page = TextPage { offset: request.offset.unsigned_abs(), ..TextPage::default() };
@@ -35,7 +52,8 @@ pub(super) fn page<R: Read>(
     }
     let text = &mut open();
     let mut seen = skip_lines(text, page.offset.saturating_sub(1))?;
-    let (mut skip, mut width, mut bytes) = (request.column.saturating_sub(1), request.widths.0, 0);
+    let (mut skip, mut width, mut bytes) =
+        (request.column.saturating_sub(1), request.first_width(), 0);
     while page.lines.len() < request.limit && bytes < request.max_bytes && !text.peek()?.is_empty()
     {
         seen += 1;
@@ -46,11 +64,13 @@ pub(super) fn page<R: Read>(
             return Err(io::Error::other(Code::InvalidInput.because(message)));
         }
         let end = skip + line.shown.chars().count();
-        page.cut.extend((end < line.length).then_some((seen, end + 1, line.length)));
+        if end < line.length {
+            page.cut.push(CutLine { number: seen, next_column: end + 1, length: line.length });
+        }
         page.final_newline = line.ended;
         bytes += line.shown.len() + 1;
         page.lines.push(line.shown);
-        (skip, width) = (0, request.widths.1);
+        (skip, width) = (0, request.width);
     }
     page.more = !text.peek()?.is_empty();
     if count || !page.more {

@@ -1,6 +1,5 @@
 //! A file system written in Python (the `Source` protocol), as the core's folders and files.
 
-use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 
@@ -11,36 +10,28 @@ use pyo3::types::PyBytes;
 use toolroll_core::source::{Content, Folder, Kind, Purpose, Stat};
 use toolroll_core::{Code, Error};
 
-use crate::convert::KINDS;
-
-thread_local! {
-    /// A KeyboardInterrupt that the source raised on this thread, on its way out through the core.
-    static INTERRUPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
-}
-
-pub fn take_interruption() -> Option<PyErr> {
-    INTERRUPTION.take()
-}
+use crate::call::raise_after_call;
+use crate::values::kind_named;
 
 /// A folder or a file of the source, by its absolute path.
 #[derive(Clone)]
-pub struct Foreign {
+pub struct PyFileSystem {
     source: Arc<Py<PyAny>>,
     path: Vec<u8>,
 }
 
-impl Foreign {
+impl PyFileSystem {
     pub fn top(source: Py<PyAny>) -> Arc<dyn Folder> {
-        Arc::new(Foreign { source: Arc::new(source), path: Vec::new() })
+        Arc::new(PyFileSystem { source: Arc::new(source), path: Vec::new() })
     }
 
-    fn at(&self, path: &[u8]) -> Foreign {
+    fn at(&self, path: &[u8]) -> PyFileSystem {
         let path = match path {
             b"" | b"." => self.path.clone(),
             [b'/', ..] => path.to_vec(),
             _ => [&self.path[..], b"/", path].concat(),
         };
-        Foreign { source: self.source.clone(), path }
+        PyFileSystem { source: self.source.clone(), path }
     }
 
     fn ask<T>(
@@ -56,7 +47,7 @@ impl Foreign {
 
 fn failure(py: Python<'_>, error: PyErr) -> io::Error {
     if !error.is_instance_of::<PyException>(py) {
-        INTERRUPTION.set(Some(error));
+        raise_after_call(error);
         return io::Error::other(Error {
             code: Code::Cancelled,
             message: "Interrupted.".to_owned(),
@@ -71,15 +62,11 @@ fn failure(py: Python<'_>, error: PyErr) -> io::Error {
     }
 }
 
-fn kind(name: &str) -> Kind {
-    KINDS.iter().find(|(_, known)| *known == name).map_or(Kind::Special, |(kind, _)| *kind)
-}
-
-impl Folder for Foreign {
+impl Folder for PyFileSystem {
     fn entries(&self, each: &mut dyn FnMut(&[u8], Kind) -> io::Result<()>) -> io::Result<()> {
         let entries: Vec<(Vec<u8>, String)> =
             self.ask(|source, path| source.call_method1("entries", (path,))?.extract())?;
-        entries.iter().try_for_each(|(name, of_kind)| each(name, kind(of_kind)))
+        entries.iter().try_for_each(|(name, of_kind)| each(name, kind_named(of_kind)))
     }
 
     fn stat(&self, name: &[u8]) -> io::Result<Stat> {
@@ -104,7 +91,7 @@ impl Folder for Foreign {
     }
 }
 
-impl Content for Foreign {
+impl Content for PyFileSystem {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.ask(|source, path| {
             let data: PyBackedBytes =
@@ -120,7 +107,7 @@ impl Content for Foreign {
             self.ask(|source, path| source.call_method1("stat", (path,))?.extract())?;
         let modified_ns = (modified * 1e9) as i64;
         Ok(Stat {
-            kind: kind(&of_kind),
+            kind: kind_named(&of_kind),
             size,
             modified_ns,
             changed_ns: modified_ns,

@@ -1,0 +1,32 @@
+//! The one place where a failure of the core, or a bad argument, becomes a `ToolError`.
+
+use pyo3::prelude::*;
+use toolroll_core::{Code, Error};
+
+pyo3::import_exception!(toolroll.errors, ToolError);
+
+/// Imports `ToolError` now. PyO3 would do it at the first error while holding a lock, which a fork
+/// on another thread could leave held in the child.
+pub fn import_tool_error(py: Python<'_>) {
+    py.get_type::<ToolError>();
+}
+
+/// The core's error as the exception with the same code and message.
+pub fn from_core(error: Error) -> PyErr {
+    ToolError::new_err((error.code.as_str(), error.message))
+}
+
+/// An argument has a value that cannot be used.
+pub fn invalid_input(message: &'static str) -> PyErr {
+    ToolError::new_err((Code::InvalidInput.as_str(), message))
+}
+
+/// An argument is a `str` that has no UTF-8 form.
+pub fn lone_surrogate() -> PyErr {
+    invalid_input("An argument holds a lone surrogate. Send valid Unicode.")
+}
+
+/// toolroll itself is at fault.
+pub fn internal(message: &'static str) -> PyErr {
+    ToolError::new_err(("internal", message))
+}

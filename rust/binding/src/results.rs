@@ -1,0 +1,220 @@
+//! The core's results, built by field name into the dataclasses of `toolroll.results.search`.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString, PyTuple, PyType};
+use pyo3::{IntoPyObjectExt, ffi};
+use toolroll_core::{Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, Status, name};
+
+use crate::values::{interned, kind_name};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// `construct!(py, class, { name: value, .. })` is Python's `class(name=value, ..)`.
+macro_rules! construct {
+    ($py:expr, $class:expr, { $($name:ident: $value:expr),* $(,)? }) => {{
+        let fields = PyDict::new($py);
+        $(fields.set_item(interned!($py, $name), $value)?;)*
+        $class.bind($py).call((), Some(&fields))
+    }};
+}
+
+/// Like `construct!`, for the rows of a page. It must be given every field: see [`new_row`].
+macro_rules! row {
+    ($py:expr, $class:expr, { $($name:ident: $value:expr),* $(,)? }) => {
+        new_row($class.bind($py), [$((interned!($py, $name), $value.into_bound_py_any($py)?)),*])
+    };
+}
+
+/// An instance of a frozen dataclass, with its fields set directly.
+///
+/// This is all that the generated `__init__` does, but that takes a Python call for each field,
+/// and a page has hundreds of rows.
+fn new_row<'py, const N: usize>(
+    class: &Bound<'py, PyType>,
+    fields: [(&Bound<'py, PyString>, Object<'py>); N],
+) -> PyResult<Object<'py>> {
+    let py = class.py();
+    // SAFETY: the GIL is held, and `class` is a live class written in Python with no base but
+    // `object`, for which this is what `object.__new__` does. It gives a new reference or null.
+    let row = unsafe {
+        Bound::from_owned_ptr_or_err(py, ffi::PyType_GenericAlloc(class.as_type_ptr(), 0))?
+    };
+    for (name, value) in fields {
+        // SAFETY: the GIL is held and all three objects are live. No reference is stolen.
+        if unsafe { ffi::PyObject_GenericSetAttr(row.as_ptr(), name.as_ptr(), value.as_ptr()) } < 0
+        {
+            return Err(PyErr::fetch(py));
+        }
+    }
+    Ok(row)
+}
+
+/// What `Engine.read` gives: the page, and what is needed to notice a later change to the file.
+#[pyclass(frozen, get_all, module = "toolroll._native")]
+pub struct Reading {
+    /// A `ReadResult`.
+    page: Py<PyAny>,
+    /// The file's absolute path, without links.
+    real: Py<PyBytes>,
+    /// The hash of its content, unless it is too large to edit.
+    digest: Option<Py<PyBytes>>,
+}
+
+/// The Python classes of the results. Each engine looks them up once, so no lock guards them.
+pub struct ResultClasses {
+    coverage: Py<PyType>,
+    entry: Py<PyType>,
+    glob_result: Py<PyType>,
+    grep_line: Py<PyType>,
+    grep_result: Py<PyType>,
+    image: Py<PyType>,
+    index_status: Py<PyType>,
+    list_result: Py<PyType>,
+    read_result: Py<PyType>,
+    /// `Coverage()`, which most results share.
+    full_coverage: Py<PyAny>,
+}
+
+impl ResultClasses {
+    /// Imports them.
+    pub fn import(py: Python<'_>) -> PyResult<Self> {
+        let search = py.import("toolroll.results.search")?;
+        let class = |name| PyResult::Ok(search.getattr(name)?.cast_into::<PyType>()?.unbind());
+        let coverage = class("Coverage")?;
+        Ok(ResultClasses {
+            full_coverage: coverage.call0(py)?,
+            coverage,
+            entry: class("Entry")?,
+            glob_result: class("GlobResult")?,
+            grep_line: class("GrepLine")?,
+            grep_result: class("GrepResult")?,
+            image: py.import("toolroll.results")?.getattr("Image")?.cast_into()?.unbind(),
+            index_status: class("IndexStatus")?,
+            list_result: class("ListResult")?,
+            read_result: class("ReadResult")?,
+        })
+    }
+
+    /// A `Reading`, which holds a `ReadResult`.
+    pub fn read(&self, py: Python<'_>, read: FileRead) -> PyResult<Reading> {
+        let cut = PyDict::new(py);
+        for line in &read.page.cut {
+            cut.set_item(line.number, (line.next_column, line.length))?;
+        }
+        let page = construct!(py, self.read_result, {
+            path: read.location.path(),
+            size: read.size,
+            lines: PyTuple::new(py, &read.page.lines)?,
+            offset: read.page.offset,
+            next_offset: read.page.next_offset(),
+            total_lines: read.page.total_lines,
+            cut: cut,
+            final_newline: read.page.final_newline,
+            encoding: read.encoding.map(|encoding| encoding.name()),
+            image: read.image.map(|image| self.image(py, image)).transpose()?,
+        })?;
+        Ok(Reading {
+            page: page.unbind(),
+            real: PyBytes::new(py, &read.location.real).unbind(),
+            digest: read.digest.map(|digest| PyBytes::new(py, &digest).unbind()),
+        })
+    }
+
+    /// A `ListResult`.
+    pub fn list<'py>(&self, py: Python<'py>, page: ListPage) -> PyResult<Object<'py>> {
+        let mut entries = Vec::with_capacity(page.entries.len());
+        for entry in page.entries {
+            entries.push(row!(py, self.entry, {
+                path: name::show(&entry.path),
+                kind: kind_name(entry.kind),
+                depth: entry.depth,
+                size: entry.stat.map(|stat| stat.size),
+                mtime: entry.stat.map(|stat| stat.modified_ns as f64 / 1e9),
+            })?);
+        }
+        construct!(py, self.list_result, {
+            entries: PyTuple::new(py, entries)?,
+            total: page.total,
+            truncated: page.more || page.coverage.timed_out,
+            coverage: self.coverage(py, page.coverage)?,
+        })
+    }
+
+    /// A `GlobResult`.
+    pub fn glob<'py>(&self, py: Python<'py>, page: GlobPage) -> PyResult<Object<'py>> {
+        construct!(py, self.glob_result, {
+            paths: PyTuple::new(py, page.paths.iter().map(|path| name::show(path)))?,
+            truncated: page.more || page.coverage.timed_out,
+            coverage: self.coverage(py, page.coverage)?,
+        })
+    }
+
+    /// A `GrepResult`.
+    pub fn grep<'py>(&self, py: Python<'py>, page: GrepPage) -> PyResult<Object<'py>> {
+        let counts = PyDict::new(py);
+        let mut lines = Vec::new();
+        let mut matches = Vec::new();
+        for file in page.files {
+            let path = &PyString::new(py, &name::show(&file.path));
+            counts.set_item(path, file.count)?;
+            for line in file.lines {
+                let row = row!(py, self.grep_line, {
+                    path: path,
+                    line: line.number,
+                    text: line.text,
+                    is_match: line.is_match,
+                    window: line.window,
+                })?;
+                if line.is_match {
+                    matches.push(row.clone());
+                }
+                lines.push(row);
+            }
+        }
+        let has_context = matches.len() < lines.len();
+        let lines = PyTuple::new(py, lines)?;
+        let matches = if has_context { PyTuple::new(py, matches)? } else { lines.clone() };
+        construct!(py, self.grep_result, {
+            matches: matches,
+            lines: lines,
+            counts: counts,
+            truncated: page.more || page.coverage.timed_out,
+            coverage: self.coverage(py, page.coverage)?,
+        })
+    }
+
+    /// An `IndexStatus`.
+    pub fn status<'py>(&self, py: Python<'py>, status: Status) -> PyResult<Object<'py>> {
+        construct!(py, self.index_status, {
+            mode: status.mode,
+            reason: status.reason,
+            ready: status.ready,
+            files: status.files,
+            pending: status.pending,
+            index_bytes: status.bytes,
+            watches: status.watches,
+        })
+    }
+
+    fn image<'py>(&self, py: Python<'py>, image: Image) -> PyResult<Object<'py>> {
+        construct!(py, self.image, {
+            media_type: image.media_type,
+            data: PyBytes::new(py, &image.data),
+            width: image.width,
+            height: image.height,
+        })
+    }
+
+    fn coverage<'py>(&self, py: Python<'py>, coverage: Coverage) -> PyResult<Object<'py>> {
+        if coverage == Coverage::default() {
+            return Ok(self.full_coverage.bind(py).clone());
+        }
+        construct!(py, self.coverage, {
+            timed_out: coverage.timed_out,
+            ignored: coverage.ignored,
+            skipped: coverage.skipped,
+            skip_reason: coverage.skip_reason,
+            no_files: coverage.no_files,
+        })
+    }
+}
