@@ -1,7 +1,8 @@
-//! Descriptors that a forked child closes at once.
+//! What keeps a forked child apart from its parent's state.
 //!
-//! The child never uses its parent's index. Left open, the inotify descriptor would keep the
-//! parent's watches alive for as long as the child lives.
+//! A child has the parent's memory and descriptors but none of its other threads. So any value that
+//! holds a lock, a thread or a watch lives in a [`PerProcess`], and the descriptors inside such
+//! values are [`ParentOnlyFd`]s.
 
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -12,7 +13,9 @@ use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering, Ordering::SeqCst};
 /// After a fork, the parent's locks may be held for good and its threads are gone. So the child
 /// starts from the default, and neither touches nor drops what it inherited.
 pub(crate) struct PerProcess<T> {
+    /// The value and the id of the process that made it; null until first use.
     current: AtomicPtr<(u32, T)>,
+    /// Makes this `Send` and `Sync` only if `T` is, which the pointer alone would not.
     owns: PhantomData<T>,
 }
 
@@ -21,6 +24,7 @@ impl<T: Default + Sync> PerProcess<T> {
         PerProcess { current: AtomicPtr::new(std::ptr::null_mut()), owns: PhantomData }
     }
 
+    /// This process's value, made on first use.
     pub fn get(&self) -> &T {
         let pid = std::process::id();
         loop {
@@ -54,34 +58,45 @@ impl<T> Drop for PerProcess<T> {
     }
 }
 
-const NONE: i32 = -1;
+/// Marks a free slot of [`TO_CLOSE`].
+const FREE: i32 = -1;
 
-/// Descriptors beyond these stay open in a child, until it exits or runs another program.
-static OPEN: [AtomicI32; 256] = [const { AtomicI32::new(NONE) }; 256];
+/// The descriptors that a child closes. Atomics rather than a lock, which a fork could leave held.
+/// Descriptors that find no slot stay open in a child until it exits or runs another program.
+static TO_CLOSE: [AtomicI32; 256] = [const { AtomicI32::new(FREE) }; 256];
 
-/// A descriptor of an index.
-pub(crate) struct Owned(OwnedFd);
-
-impl Owned {
-    pub fn new(descriptor: OwnedFd) -> Owned {
-        _ = OPEN.iter().any(|slot| {
-            slot.compare_exchange(NONE, descriptor.as_raw_fd(), SeqCst, SeqCst).is_ok()
-        });
-        Owned(descriptor)
+/// Replaces the first slot of [`TO_CLOSE`] that holds `old`, if there is one.
+fn replace_slot(old: i32, new: i32) {
+    for slot in &TO_CLOSE {
+        if slot.compare_exchange(old, new, SeqCst, SeqCst).is_ok() {
+            return;
+        }
     }
 }
 
-impl AsFd for Owned {
+/// A descriptor that a forked child closes at once.
+///
+/// The child never uses its parent's index. Left open, the inotify descriptor would keep the
+/// parent's watches alive for as long as the child lives.
+pub(crate) struct ParentOnlyFd(OwnedFd);
+
+impl ParentOnlyFd {
+    /// Registers `descriptor`. The result must be reachable only through a [`PerProcess`].
+    pub fn new(descriptor: OwnedFd) -> ParentOnlyFd {
+        replace_slot(FREE, descriptor.as_raw_fd());
+        ParentOnlyFd(descriptor)
+    }
+}
+
+impl AsFd for ParentOnlyFd {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
 
-impl Drop for Owned {
+impl Drop for ParentOnlyFd {
     fn drop(&mut self) {
-        _ = OPEN
-            .iter()
-            .any(|slot| slot.compare_exchange(self.0.as_raw_fd(), NONE, SeqCst, SeqCst).is_ok());
+        replace_slot(self.0.as_raw_fd(), FREE);
     }
 }
 
@@ -91,7 +106,7 @@ impl Drop for Owned {
 ///
 /// Call it only in a child, straight after `fork`.
 pub unsafe fn close_inherited() {
-    for descriptor in OPEN.iter().map(|slot| slot.swap(NONE, SeqCst)).filter(|&fd| fd != NONE) {
+    for descriptor in TO_CLOSE.iter().map(|slot| slot.swap(FREE, SeqCst)).filter(|&fd| fd != FREE) {
         // SAFETY: it was open at the fork, and its owner is state that a child never uses or drops.
         drop(unsafe { OwnedFd::from_raw_fd(descriptor) });
     }

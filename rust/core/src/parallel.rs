@@ -1,4 +1,8 @@
 //! Parallel work with ordered results, which stops once the first results are enough.
+//!
+//! Tasks form a tree: each either splits into smaller tasks or gives results. Threads always take the
+//! earliest waiting task, so the results are those of a depth-first run on one thread, and little
+//! is done past the end of a page. Threads last for one call, since a fork would lose a global pool.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -9,60 +13,83 @@ use std::time::Duration;
 use crate::sync::lock;
 use crate::{Budget, Code, Error, Result};
 
+/// The most threads that work on one call, the caller's included.
 const MAX_THREADS: usize = 12;
-/// Work that is over sooner would not pay for starting threads.
-const ALONE: Duration = Duration::from_micros(600);
-const WAIT: Duration = Duration::from_millis(10);
+/// How long the caller works alone. Work that ends sooner would not pay for starting threads.
+const SOLO_TIME: Duration = Duration::from_micros(600);
+/// How often an idle thread checks the budget.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// What a task comes to: the tasks that take its place, in order, or results and their weight.
-pub(crate) enum Outcome<T, I> {
+/// What one task comes to.
+pub(crate) enum TaskResult<T, I> {
+    /// The tasks that take its place, in order.
     Split(Vec<T>),
+    /// Its items, and their weight: how many results they count as.
     Done(Vec<I>, usize),
 }
 
 /// Work that [`run`] spreads over threads.
 pub(crate) trait Work: Sync {
+    /// One piece of the work.
     type Task: Send;
+    /// One result.
     type Item: Send;
     /// What one thread keeps between tasks.
     type Local;
 
+    /// Makes one thread's state.
     fn local(&self) -> Self::Local;
 
-    /// `check` fails once the outcome is no longer wanted. A task may then fail too, or end early.
+    /// Does one task. `check` fails once the work has stopped; the task may then fail or end early.
     fn perform(
         &self,
         local: &mut Self::Local,
         task: Self::Task,
         check: &dyn Fn() -> Result<()>,
-    ) -> Result<Outcome<Self::Task, Self::Item>>;
+    ) -> Result<TaskResult<Self::Task, Self::Item>>;
 }
 
-/// Results in order, and whether the deadline cut them short.
+/// What [`run`] gives.
 pub(crate) struct Finished<I> {
+    /// The items, in task order.
     pub items: Vec<I>,
+    /// Whether the deadline cut them short.
     pub timed_out: bool,
 }
 
 /// A task's place in the order: its position among its siblings, at each level.
-type Key = Vec<u32>;
+type Rank = Vec<u32>;
 
+/// The tasks and results of one call, which its threads share under a lock.
 struct Queue<W: Work> {
-    waiting: BTreeMap<Key, W::Task>,
-    running: Vec<Key>,
-    done: BTreeMap<Key, (Vec<W::Item>, usize)>,
+    /// The tasks that no thread has taken.
+    waiting: BTreeMap<Rank, W::Task>,
+    /// The tasks that threads are performing.
+    running: Vec<Rank>,
+    /// The items and weight of each finished task that is still wanted.
+    done: BTreeMap<Rank, (Vec<W::Item>, usize)>,
+    /// The sum of the weights in `done`.
     weight: usize,
+    /// How many threads are waiting for a task.
     idle: usize,
+    /// The error that stopped the work.
     failure: Option<Error>,
 }
 
-struct Crew<'a, W: Work> {
+/// What the threads of one call share.
+struct Pool<'a, W: Work> {
+    /// What to do with each task.
     work: &'a W,
+    /// The call's deadline and cancel flag.
     budget: &'a Budget<'a>,
+    /// The weight at which the results are enough.
     need: usize,
+    /// The tasks and results.
     queue: Mutex<Queue<W>>,
+    /// Wakes idle threads when the queue changes.
     changed: Condvar,
-    over: AtomicBool,
+    /// Set once the work has finished or failed.
+    stopped: AtomicBool,
 }
 
 /// Runs `tasks` and all that they split into, earliest first, until the first results weigh `need`.
@@ -73,25 +100,30 @@ pub(crate) fn run<W: Work>(
     need: usize,
     budget: &Budget<'_>,
 ) -> Result<Finished<W::Item>> {
-    let waiting = (0..).map(|at| vec![at]).zip(tasks).collect();
-    let (running, done) = (Vec::new(), BTreeMap::new());
-    let queue = Mutex::new(Queue { waiting, running, done, weight: 0, idle: 0, failure: None });
-    let crew = Crew { work, budget, need, queue, changed: Condvar::new(), over: false.into() };
-    let help_from = budget.elapsed() + ALONE;
+    let queue = Mutex::new(Queue {
+        waiting: (0..).map(|at| vec![at]).zip(tasks).collect(),
+        running: Vec::new(),
+        done: BTreeMap::new(),
+        weight: 0,
+        idle: 0,
+        failure: None,
+    });
+    let pool = Pool { work, budget, need, queue, changed: Condvar::new(), stopped: false.into() };
+    let help_from = budget.elapsed() + SOLO_TIME;
     thread::scope(|scope| {
         let mut alone = true;
-        crew.serve(&mut || {
+        pool.work_until_done(&mut || {
             if alone && budget.elapsed() >= help_from {
                 alone = false;
-                for _ in 1..threads() {
+                for _ in 1..thread_count() {
                     // Without the thread, the work is merely slower.
                     let helper = thread::Builder::new().name("toolroll-walk".into());
-                    _ = helper.spawn_scoped(scope, || crew.serve(&mut || ()));
+                    _ = helper.spawn_scoped(scope, || pool.work_until_done(&mut || ()));
                 }
             }
         });
     });
-    let queue = crew.queue.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let queue = pool.queue.into_inner().unwrap_or_else(PoisonError::into_inner);
     let timed_out = match queue.failure {
         Some(error) if error.code != Code::Timeout => return Err(error),
         failure => failure.is_some(),
@@ -102,8 +134,9 @@ pub(crate) fn run<W: Work>(
     })
 }
 
-fn threads() -> usize {
-    // Asking reads several files.
+/// How many threads to use.
+fn thread_count() -> usize {
+    // Cached, since asking reads several files. An atomic has no lock that a fork could leave held.
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     if COUNT.load(Relaxed) == 0 {
         COUNT.store(
@@ -114,22 +147,25 @@ fn threads() -> usize {
     COUNT.load(Relaxed)
 }
 
-impl<W: Work> Crew<'_, W> {
+impl<W: Work> Pool<'_, W> {
+    /// One thread's loop: takes and performs tasks until none that is wanted is left.
     /// `on_backlog` is called before each task that leaves others waiting.
-    fn serve(&self, on_backlog: &mut dyn FnMut()) {
-        let _on_exit = Dismiss(self);
+    fn work_until_done(&self, on_backlog: &mut dyn FnMut()) {
+        let _on_exit = StopOnDrop(self);
         let mut local = self.work.local();
-        let check = || match self.over.load(Relaxed) {
-            true => Err(Code::Cancelled.because("The work is over.")),
-            false => self.budget.check(),
+        let check = || {
+            if self.stopped.load(Relaxed) {
+                return Err(Code::Cancelled.because("The work is over."));
+            }
+            self.budget.check()
         };
         let mut queue = lock(&self.queue);
-        while !self.over.load(Relaxed) {
+        while !self.stopped.load(Relaxed) {
             let next = queue.take(self.need);
-            if next.is_none() && !queue.running.iter().any(|key| queue.wants(key, self.need)) {
+            if next.is_none() && !queue.running.iter().any(|rank| queue.wants(rank, self.need)) {
                 break;
             }
-            let Some((key, task)) = next else {
+            let Some((rank, task)) = next else {
                 queue = self.wait(queue);
                 continue;
             };
@@ -140,9 +176,9 @@ impl<W: Work> Crew<'_, W> {
             }
             let outcome = check().and_then(|()| self.work.perform(&mut local, task, &check));
             // A task that saw the deadline may have kept what it had: the result is incomplete.
-            let stopped = check().err();
+            let interruption = check().err();
             queue = lock(&self.queue);
-            let failure = queue.record(key, outcome, self.need).err().or(stopped);
+            let failure = queue.record(rank, outcome, self.need).err().or(interruption);
             self.fail(&mut queue, failure);
             if queue.idle > 0 {
                 self.changed.notify_all();
@@ -150,31 +186,33 @@ impl<W: Work> Crew<'_, W> {
         }
     }
 
+    /// Sleeps until the queue changes or it is time to check the budget.
     fn wait<'q>(&'q self, mut queue: MutexGuard<'q, Queue<W>>) -> MutexGuard<'q, Queue<W>> {
         queue.idle += 1;
-        drop(self.changed.wait_timeout(queue, WAIT));
+        drop(self.changed.wait_timeout(queue, POLL_INTERVAL));
         // Without the lock: the check may run the host's signal handlers.
-        let stopped = self.budget.check().err();
+        let interruption = self.budget.check().err();
         queue = lock(&self.queue);
         queue.idle -= 1;
-        self.fail(&mut queue, stopped);
+        self.fail(&mut queue, interruption);
         queue
     }
 
+    /// Stops the work if there is a `failure`. Only the first is kept.
     fn fail(&self, queue: &mut Queue<W>, failure: Option<Error>) {
-        if failure.is_some() && !self.over.swap(true, Relaxed) {
+        if failure.is_some() && !self.stopped.swap(true, Relaxed) {
             queue.failure = failure;
         }
     }
 }
 
 /// Ends the work when one thread leaves it, also by a panic.
-struct Dismiss<'a, 'b, W: Work>(&'a Crew<'b, W>);
+struct StopOnDrop<'a, 'b, W: Work>(&'a Pool<'b, W>);
 
-impl<W: Work> Drop for Dismiss<'_, '_, W> {
+impl<W: Work> Drop for StopOnDrop<'_, '_, W> {
     fn drop(&mut self) {
         let queue = lock(&self.0.queue);
-        self.0.over.store(true, Relaxed);
+        self.0.stopped.store(true, Relaxed);
         if queue.idle > 0 {
             self.0.changed.notify_all();
         }
@@ -182,35 +220,41 @@ impl<W: Work> Drop for Dismiss<'_, '_, W> {
 }
 
 impl<W: Work> Queue<W> {
-    /// Whether `key` comes before the point where the results so far are enough.
-    fn wants(&self, key: &Key, need: usize) -> bool {
-        self.weight < need || self.done.last_key_value().is_some_and(|(last, _)| key < last)
+    /// Whether `rank` comes before the point where the results so far are enough.
+    fn wants(&self, rank: &Rank, need: usize) -> bool {
+        self.weight < need || self.done.last_key_value().is_some_and(|(last, _)| rank < last)
     }
 
-    fn take(&mut self, need: usize) -> Option<(Key, W::Task)> {
-        self.waiting.first_key_value().filter(|(key, _)| self.wants(key, need))?;
-        let (key, task) = self.waiting.pop_first()?;
-        self.running.push(key.clone());
-        Some((key, task))
+    /// Takes the earliest waiting task, if it is wanted.
+    fn take(&mut self, need: usize) -> Option<(Rank, W::Task)> {
+        let (first, _) = self.waiting.first_key_value()?;
+        if !self.wants(first, need) {
+            return None;
+        }
+        let (rank, task) = self.waiting.pop_first()?;
+        self.running.push(rank.clone());
+        Some((rank, task))
     }
 
+    /// Takes in what the task `rank` came to. If it is no longer wanted, even its error is dropped.
     fn record(
         &mut self,
-        key: Key,
-        outcome: Result<Outcome<W::Task, W::Item>>,
+        rank: Rank,
+        outcome: Result<TaskResult<W::Task, W::Item>>,
         need: usize,
     ) -> Result<()> {
-        self.running.retain(|running| *running != key);
+        self.running.retain(|running| *running != rank);
         match outcome {
-            _ if !self.wants(&key, need) => {}
+            _ if !self.wants(&rank, need) => {}
             Err(error) => return Err(error),
-            Ok(Outcome::Split(tasks)) => {
-                self.waiting.extend((0..).map(|at| [&key[..], &[at]].concat()).zip(tasks));
+            Ok(TaskResult::Split(tasks)) => {
+                self.waiting.extend((0..).map(|at| [&rank[..], &[at]].concat()).zip(tasks));
             }
-            Ok(Outcome::Done(items, _)) if items.is_empty() => {}
-            Ok(Outcome::Done(items, weight)) => {
+            Ok(TaskResult::Done(items, _)) if items.is_empty() => {}
+            Ok(TaskResult::Done(items, weight)) => {
                 self.weight += weight;
-                self.done.insert(key, (items, weight));
+                self.done.insert(rank, (items, weight));
+                // Drop the latest results for as long as those before them are enough.
                 while let Some(last) = self.done.last_entry()
                     && self.weight - last.get().1 >= need
                 {
@@ -243,7 +287,7 @@ mod tests {
             _: &mut (),
             task: Range<usize>,
             _: &dyn Fn() -> Result<()>,
-        ) -> Result<Outcome<Range<usize>, usize>> {
+        ) -> Result<TaskResult<Range<usize>, usize>> {
             self.0.fetch_add(1, Relaxed);
             thread::sleep(Duration::from_micros(
                 fastrand::Rng::with_seed(task.start as u64).u64(..40),
@@ -251,8 +295,8 @@ mod tests {
             let middle = task.start + task.len() / 2;
             let items: Vec<usize> = task.clone().take(1).filter(|n| n % 3 == 0).collect();
             Ok(match task.len() {
-                1 => Outcome::Done(items.clone(), items.len()),
-                _ => Outcome::Split(vec![task.start..middle, middle..task.end]),
+                1 => TaskResult::Done(items.clone(), items.len()),
+                _ => TaskResult::Split(vec![task.start..middle, middle..task.end]),
             })
         }
     }

@@ -5,29 +5,28 @@
 
 use memmap2::MmapMut;
 
+use super::memory::has_headroom;
+
 /// The most that can be taken at once, and the size of the first mapping.
 pub(super) const MAX_BYTES: usize = 1 << 20;
 /// Each mapping is twice as large as the last, this many times.
 const DOUBLINGS: usize = 4;
-/// What building takes from the heap, where running out would abort the host.
-const HEADROOM_BYTES: usize = 256 << 20;
 
-/// Whether the process may still grow by enough to build an index, as under `ulimit -v` it may not.
-pub(super) fn has_headroom() -> bool {
-    MmapMut::map_anon(HEADROOM_BYTES).is_ok()
-}
-
-/// Some words of an [`Arena`].
+/// A piece of memory taken from an [`Arena`].
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
+    /// Which mapping it is in.
     map: usize,
+    /// The offset of its first byte there.
     start: usize,
+    /// The offset just past its last byte.
     end: usize,
 }
 
-/// Frees nothing until it is dropped.
+/// A bump allocator over anonymous mappings. It frees nothing until it is dropped.
 #[derive(Default)]
 pub(super) struct Arena {
+    /// The mappings, oldest first.
     maps: Vec<MmapMut>,
     /// How many bytes of the last mapping are taken.
     used: usize,
@@ -37,8 +36,10 @@ impl Arena {
     /// Zeroed memory, or `None` if the system has no more. `bytes` is a multiple of a cache line.
     pub fn take(&mut self, bytes: usize) -> Option<Extent> {
         if self.maps.last().is_none_or(|map| map.len() - self.used < bytes) {
-            let map = MmapMut::map_anon(MAX_BYTES << self.maps.len().min(DOUBLINGS));
-            let map = map.ok().filter(|_| has_headroom())?;
+            let map = MmapMut::map_anon(MAX_BYTES << self.maps.len().min(DOUBLINGS)).ok()?;
+            if !has_headroom() {
+                return None;
+            }
             // Only a hint. A small index is spared the rounding up to a huge page.
             #[cfg(target_os = "linux")]
             if self.maps.len() > 1 {
@@ -51,10 +52,12 @@ impl Arena {
         Some(Extent { map: self.maps.len() - 1, start: self.used - bytes, end: self.used })
     }
 
+    /// The memory of `extent`.
     pub fn words(&self, extent: Extent) -> &[u64] {
         bytemuck::cast_slice(&self.maps[extent.map][extent.start..extent.end])
     }
 
+    /// The memory of `extent`, for writing.
     pub fn words_mut(&mut self, extent: Extent) -> &mut [u64] {
         bytemuck::cast_slice_mut(&mut self.maps[extent.map][extent.start..extent.end])
     }

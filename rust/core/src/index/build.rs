@@ -1,165 +1,179 @@
-//! One round of building: survey the tree, then sign what has no signature, a batch at a time.
+//! One round of building: refresh the tree, then index the files that have no signature, a batch
+//! at a time.
 //!
-//! Each step works on its own copy, without the lock, and is published as soon as it is done.
+//! Each step reads the disk without the lock, and is published as soon as it is done. The events
+//! that come meanwhile are kept in a journal and applied to the step's result.
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::thread;
 
-use super::Shared;
-use super::sign::{Attempt, Signing};
-use super::state::Tree;
-use super::survey::{self, Census, Survey};
-use crate::parallel;
+use super::indexer::{Attempt, Indexer};
+use super::refresh::Refresh;
+use super::shared::Shared;
+use super::state::{State, Tree};
+use super::status::TreeStats;
 use crate::rules::Rules;
-use crate::source::{Disk, Purpose};
+use crate::source::{Disk, Kind, Purpose};
 use crate::sync::lock;
-use crate::tree::{Known, Place};
-use crate::{Budget, Code, Result};
+use crate::tree::{Known, Node, OpenAncestor, PendingFolder, Trust, flag};
+use crate::{Budget, Code, Result, parallel};
 
+/// How many files are indexed and then stored together. Searches wait while a batch is stored.
 const BATCH_FILES: usize = 4096;
+/// How many files a thread takes at a time.
 const TASK_FILES: usize = 16;
-/// Signatures take about this fraction of the text's bytes, or less.
+/// Signatures take about one byte for this many bytes of text, or less.
 const TEXT_PER_SIGNATURE_BYTE: u64 = 8;
 
+/// One round of building. Whoever runs it holds [`Shared::building`].
 pub(super) struct Round<'a> {
+    /// The index to build.
     pub shared: &'a Shared,
+    /// Stops the round. What was published by then stays.
     pub budget: &'a Budget<'a>,
-    /// Whether someone is waiting: the work is then done at normal priority, fresh files included.
+    /// Whether someone is waiting. The work is then done at normal priority, and files that were
+    /// just written are not postponed.
     pub urgent: bool,
-    /// Whether to check every stamp even if nothing calls for it.
-    pub thorough: bool,
+    /// Whether the refresh is full even if nothing calls for that.
+    pub force_full: bool,
 }
 
 impl Round<'_> {
-    /// Says whether files were left for later because they had just been written.
+    /// Runs the round, calling `progress` with the files done and their total. Says whether files
+    /// were postponed because they had just been written.
     pub fn run(&self, progress: &dyn Fn(usize, usize) -> Result<()>) -> Result<bool> {
-        let ran = self.build(progress);
+        let built = self.build(progress);
         let mut state = lock(&self.shared.state);
         state.journal = None;
-        state.watcher.iter_mut().for_each(|watcher| watcher.prune());
-        match ran {
-            Ok(_) => state.ready = true,
-            Err(_) => state.stir(),
+        if let Some(watcher) = &mut state.watcher {
+            watcher.prune();
         }
-        ran
+        match built {
+            Ok(_) => state.ready = true,
+            Err(_) => state.mark_dirty(),
+        }
+        built
     }
 
     fn build(&self, progress: &dyn Fn(usize, usize) -> Result<()>) -> Result<bool> {
-        let (mut paths, mut census) = (Vec::new(), Census::default());
-        if let Some(tree) = self.survey()? {
-            survey::unsigned_files(&tree.root, b"", &mut paths);
-            census.add(&tree.root);
+        let mut paths = Vec::new();
+        let mut stats = TreeStats::default();
+        if let Some(tree) = self.refresh()? {
+            collect_unindexed(&tree.root, b"", &mut paths);
+            stats = TreeStats::of(&tree.root);
         }
-        lock(&self.shared.state).tree_bytes = census.bytes;
-        let (mut done, mut postponed) = (census.files.saturating_sub(paths.len()), false);
-        progress(done, census.files)?;
+        lock(&self.shared.state).tree_bytes = stats.bytes;
+        let mut done = stats.files.saturating_sub(paths.len());
+        let mut postponed = false;
+        progress(done, stats.files)?;
         for batch in paths.chunks(BATCH_FILES) {
-            postponed |= self.sign(batch)?;
+            postponed |= self.index_batch(batch)?;
             done += batch.len();
-            progress(done, census.files)?;
+            progress(done, stats.files)?;
         }
         Ok(postponed)
     }
 
-    fn survey(&self) -> Result<Option<Tree>> {
-        let Shared { key, state, .. } = self.shared;
-        let (old, doubts, full, room) = {
-            let mut state = lock(state);
-            state.catch_up(key);
-            (state.journal, state.unrest) = (Some(Vec::new()), None);
-            let full = self.thorough || state.drifted || !state.is_trusted();
-            let room = key.memory_bytes.saturating_sub(state.tree_bytes + state.store.bytes);
-            (state.tree.clone(), state.doubts, full, room)
-        };
-        let limit = lock(state).watcher.as_ref().map(|watcher| watcher.limit());
-        let (new, full) = self.at_own_priority(|| self.resurvey(old, full, room))?;
-        let mut state = lock(state);
-        // Freed after the lock is.
+    /// Refreshes the tree and publishes it. Gives the tree as published.
+    fn refresh(&self) -> Result<Option<Tree>> {
+        let key = &self.shared.key;
+        let mut state = lock(&self.shared.state);
+        state.apply_events(key);
+        state.journal = Some(Vec::new());
+        state.pending = None;
+        let old = state.tree.clone();
+        let generation = state.required_generation;
+        let watch_limit = state.watch_limit();
+        let full = self.force_full || state.drifted || !state.events_are_complete();
+        let bytes_left = key.memory_bytes.saturating_sub(state.tree_bytes + state.store.bytes);
+        drop(state);
+
+        let (new, was_full) =
+            self.at_own_priority(|| self.refreshed_copy(old, full, bytes_left))?;
+
+        let mut state = lock(&self.shared.state);
         let replaced = state.publish(new);
-        if full {
-            (state.doubts_cleared, state.drifted) = (doubts, false);
+        if was_full {
+            state.checked_generation = generation;
+            state.drifted = false;
         }
-        if state.watcher.as_ref().map(|watcher| watcher.limit()) != limit {
-            state.doubt();
+        // The watcher has lowered its limit, and only a full refresh hands watches back.
+        if state.watch_limit() != watch_limit {
+            state.require_full_check();
         }
         let tree = state.tree.clone();
-        drop((state, replaced));
+        drop(state);
+        drop(replaced);
         Ok(tree)
     }
 
-    fn resurvey(&self, old: Option<Tree>, full: bool, room: usize) -> Result<(Option<Tree>, bool)> {
-        let (key, top) = (&self.shared.key, Disk::top());
+    /// An up-to-date copy of `old`, and whether the refresh was full. It is also full when there
+    /// are no events to go by: the root is new, or has no watch.
+    fn refreshed_copy(
+        &self,
+        old: Option<Tree>,
+        full: bool,
+        bytes_left: usize,
+    ) -> Result<(Option<Tree>, bool)> {
+        let key = &self.shared.key;
+        let top = Disk::top();
         let opened = top.folder(&key.root, Purpose::Pass).and_then(|root| {
             Ok((root.stat(b".")?.identity, Rules::above(&*top, &key.root, &key.git)?, root))
         });
         let Ok((identity, outer_rules, folder)) = opened else { return Ok((None, true)) };
         let full = full
             || old.as_ref().is_none_or(|old| old.identity != identity || old.root.watch.is_none());
-        let place = Place {
+        let same_rules = old.as_ref().is_some_and(|old| old.outer_rules.same_as(&outer_rules));
+        let pending = PendingFolder {
             path: key.root.clone(),
-            via: (folder.clone(), key.root.len()),
-            same_rules: old.as_ref().is_some_and(|old| old.outer_rules.same_as(&outer_rules)),
+            ancestor: OpenAncestor { folder: folder.clone(), path_len: key.root.len() },
             rules: outer_rules.clone(),
             known: old.map(|old| old.root),
-            vouched: !full,
+            trust: Trust { watch_is_valid: !full, same_rules },
         };
-        let survey = Survey {
+        let refresh = Refresh {
             shared: self.shared,
             budget: self.budget,
             full,
-            room: room.into(),
-            watches: 0.into(),
+            bytes_left: Cell::new(bytes_left),
+            watches_taken: Cell::new(0),
         };
-        let Some(mut root) = survey.folder(place, 0, true)? else { return Ok((None, true)) };
+        let Some(mut root) = refresh.folder(pending, 0, true)? else { return Ok((None, true)) };
         if full {
-            survey.recheck(&mut root, Some(&*folder))?;
+            refresh.check_stamps(&mut root, Some(&*folder))?;
         }
-        lock(&self.shared.state).over_budget |= survey.room.into_inner() == 0;
+        lock(&self.shared.state).over_budget |= refresh.bytes_left.get() == 0;
         Ok((Some(Tree { root, identity, outer_rules }), full))
     }
 
-    /// Says whether any file was too fresh.
-    fn sign(&self, paths: &[Vec<u8>]) -> Result<bool> {
-        let Shared { key, state, clock, .. } = self.shared;
+    /// Indexes the files at `paths` and publishes them. Says whether any was postponed.
+    fn index_batch(&self, paths: &[Vec<u8>]) -> Result<bool> {
+        let key = &self.shared.key;
         let max_bytes = {
-            let mut state = lock(state);
-            state.catch_up(key);
+            let mut state = lock(&self.shared.state);
+            state.apply_events(key);
             state.journal = Some(Vec::new());
             key.memory_bytes.saturating_sub(state.tree_bytes)
         };
         let Ok(root) = Disk::top().folder(&key.root, Purpose::Pass) else { return Ok(false) };
-        let max_file_bytes = (max_bytes as u64).saturating_mul(TEXT_PER_SIGNATURE_BYTE);
-        let signing = Signing { root: &*root, eager: self.urgent, max_file_bytes, clock: *clock };
+        let indexer = Indexer {
+            root: &*root,
+            include_unsettled: self.urgent,
+            max_file_bytes: (max_bytes as u64).saturating_mul(TEXT_PER_SIGNATURE_BYTE),
+            clock: self.shared.clock,
+        };
         let tasks = paths.chunks(TASK_FILES).collect();
         let attempts =
-            self.at_own_priority(|| parallel::run(&signing, tasks, usize::MAX, self.budget))?.items;
-        let postponed = attempts.iter().any(|(_, attempt)| matches!(attempt, Attempt::TooFresh));
-        let signatures = attempts.iter().filter_map(|(_, attempt)| match attempt {
-            Attempt::Signed(draft) => Some(&draft.signatures[..]),
-            _ => None,
-        });
-        let state = &mut *lock(state);
-        let numbers = state.store.insert(&signatures.collect::<Vec<_>>(), max_bytes);
-        state.over_budget |= numbers.contains(&None);
-        let mut numbers = numbers.into_iter();
-        let learn = |(path, attempt)| match attempt {
-            Attempt::Signed(draft) => Some(match numbers.next()? {
-                Some(blocks) => (path, draft.into_known(blocks, &state.store.released)),
-                None => (path, Known::Unsignable),
-            }),
-            Attempt::TooLarge => Some((path, Known::Unsignable)),
-            Attempt::TooFresh | Attempt::Failed => None,
-        };
-        let mut stored: Vec<_> = attempts.into_iter().filter_map(learn).collect();
-        let mut tree = state.tree.take();
-        if let Some(tree) = &mut tree {
-            survey::record(&mut tree.root, &mut stored);
-        }
-        state.publish(tree);
+            self.at_own_priority(|| parallel::run(&indexer, tasks, usize::MAX, self.budget))?.items;
+        let postponed = attempts.iter().any(|(_, attempt)| matches!(attempt, Attempt::Postponed));
+        publish_batch(&mut lock(&self.shared.state), attempts, max_bytes);
         Ok(postponed)
     }
 
-    /// In the background, heavy work runs on a thread of its own whose priority is lowered, while
-    /// this one, which holds the lock for longer, keeps its own.
+    /// Runs `work` at the round's priority: as it is if urgent, else on a new low-priority thread.
+    ///
+    /// This thread keeps its priority, because searches wait for it while it holds the lock.
     fn at_own_priority<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         if self.urgent {
             return work();
@@ -176,12 +190,86 @@ impl Round<'_> {
     }
 }
 
-/// Low enough to slow a search by a few percent at most, yet still finish under constant load.
+/// Stores a batch's signatures, while the store stays within `max_bytes`, and enters its files in
+/// the tree.
+fn publish_batch(state: &mut State, attempts: Vec<(&[u8], Attempt)>, max_bytes: usize) {
+    let mut signatures = Vec::new();
+    for (_, attempt) in &attempts {
+        if let Attempt::Read(file) = attempt {
+            signatures.push(&file.signatures[..]);
+        }
+    }
+    let numbers = state.store.insert(&signatures, max_bytes);
+    state.over_budget |= numbers.contains(&None);
+
+    let mut numbers = numbers.into_iter();
+    let mut files = Vec::with_capacity(attempts.len());
+    for (path, attempt) in attempts {
+        let known = match attempt {
+            Attempt::Read(file) => match numbers.next().flatten() {
+                Some(blocks) => file.into_known(blocks, &state.store.released),
+                None => Known::Unindexable,
+            },
+            Attempt::TooLarge => Known::Unindexable,
+            Attempt::Postponed | Attempt::Failed => continue,
+        };
+        files.push((path, known));
+    }
+    // Taken out rather than cloned, so that nodes which no search holds are changed in place.
+    let mut tree = state.tree.take();
+    if let Some(tree) = &mut tree {
+        record(&mut tree.root, &mut files);
+    }
+    state.publish(tree);
+}
+
+/// Adds to `paths`, in order, the files in and below `node` that are waiting to be indexed.
+/// `prefix` is the node's path from the root with a final slash, or empty.
+fn collect_unindexed(node: &Node, prefix: &[u8], paths: &mut Vec<Vec<u8>>) {
+    for entry in node.entries.iter().filter(|entry| entry.ignored == Some(false)) {
+        match &entry.known {
+            Known::Nothing if entry.kind == Kind::File => {
+                paths.push([prefix, node.name(entry)].concat());
+            }
+            Known::Folder(child) if child.has_any(flag::UNINDEXED) => {
+                collect_unindexed(child, &[prefix, node.name(entry), b"/"].concat(), paths);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Enters `files`, whose paths from `node` are in order. Those no longer in the tree are passed over.
+fn record(node: &mut Arc<Node>, files: &mut [(&[u8], Known)]) {
+    fn first_component(path: &[u8]) -> &[u8] {
+        &path[..memchr::memchr(b'/', path).unwrap_or(path.len())]
+    }
+    let node = Arc::make_mut(node);
+    for group in files.chunk_by_mut(|(a, _), (b, _)| first_component(a) == first_component(b)) {
+        let name = first_component(group[0].0);
+        let is_direct_child = name.len() == group[0].0.len();
+        let Some(at) = node.position(name) else { continue };
+        let entry = &mut node.entries[at];
+        if is_direct_child {
+            if entry.kind == Kind::File {
+                entry.known = std::mem::take(&mut group[0].1);
+            }
+        } else if let Known::Folder(child) = &mut entry.known {
+            for (path, _) in group.iter_mut() {
+                *path = &path[name.len() + 1..];
+            }
+            record(child, group);
+        }
+    }
+    node.summarise();
+}
+
+/// Lowers this thread's priority: enough that searches come first, yet it finishes under load.
 #[cfg(target_os = "linux")]
 fn lower_priority() {
     _ = rustix::process::nice(12);
 }
 
-/// Elsewhere the priority is the whole process's.
+/// Does nothing: outside Linux, `nice` would lower the whole process.
 #[cfg(not(target_os = "linux"))]
 fn lower_priority() {}

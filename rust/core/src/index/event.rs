@@ -1,58 +1,87 @@
-//! What a watcher reports, and what each report does to the tree. An event only ever takes
-//! knowledge away, so applying one twice, or where it was not needed, is harmless.
+//! What a watcher reports, and what each report does to the tree.
+//!
+//! An event only ever removes facts from the tree, so applying one twice, or where it was not
+//! needed, is harmless.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::name;
 use crate::rules::RULE_NAMES;
-use crate::source::{Folder, Purpose};
-use crate::tree::{Known, Node, SkipDirs, Watch, flag};
+use crate::tree::{Known, Node, Watch, flag};
 
 /// Why a folder has no watch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(super) enum Refusal {
+pub(super) enum WatchRefusal {
+    /// Its file system does not report every change.
     FileSystem,
+    /// The index, the process or the user has no watches left.
     Limit,
 }
 
+/// What happened to a name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(super) enum What {
-    /// Content or attributes.
+pub(super) enum EventKind {
+    /// Its content or attributes changed.
     Changed,
+    /// It was made.
     Created,
+    /// It was removed.
     Deleted,
-    /// With the number that pairs the two halves of a move.
+    /// It was renamed away. The number, inotify's cookie, pairs the two halves of a move.
     MovedFrom(u32),
+    /// Something was renamed to it.
     MovedTo(u32),
 }
 
+/// One change in a watched folder.
 pub(super) struct Event {
+    /// The folder whose watch reported it.
     pub folder: Arc<Watch>,
-    /// Empty if it is about the folder itself.
+    /// The entry that it is about; empty if it is about the folder itself.
     pub name: Vec<u8>,
-    pub what: What,
+    /// What happened.
+    pub kind: EventKind,
+    /// Whether it happened to a folder.
     pub is_folder: bool,
 }
 
+/// Applies `events` to the tree at `root`. Says whether the builder now has work.
+pub(super) fn apply_all(events: &[Event], root: &mut Arc<Node>) -> bool {
+    let mut has_work = false;
+    for event in events {
+        has_work |= event.apply(root);
+    }
+    has_work
+}
+
 impl Event {
-    fn node<'a>(&self, root: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
+    /// The node of the folder that reported this, if the tree still has it.
+    pub fn node<'a>(&self, root: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
         name::components(&self.folder.path).try_fold(root, |node, name| node.child(name))
     }
 
-    /// Forgets what the event calls into question. Says whether there is anything to learn anew.
-    pub fn apply(&self, root: &mut Arc<Node>) -> bool {
-        let Some(node) = self.node(root).filter(|_| !self.name.is_empty()) else { return false };
-        let relist = self.what != What::Changed || RULE_NAMES.contains(&&self.name[..]);
-        let at =
-            node.position(&self.name).filter(|_| !self.is_folder || self.what != What::Changed);
-        let forget = at.filter(|&at| !matches!(node.entries[at].known, Known::Nothing));
-        if forget.is_none() && (node.stale || !relist) {
-            return relist || at.is_some_and(|at| node.entries[at].ignored != Some(true));
+    /// Removes the facts that this event may have made false. Says whether the builder now has work.
+    fn apply(&self, root: &mut Arc<Node>) -> bool {
+        // The parent's watch reports the same under the folder's name. For the root, see `hard_links`.
+        if self.name.is_empty() {
+            return false;
         }
-        let flags = if relist { flag::STALE } else { flag::UNSIGNED };
+        let Some(node) = self.node(root) else { return false };
+        let changed_in_place = self.kind == EventKind::Changed;
+        let must_relist = !changed_in_place || RULE_NAMES.contains(&&self.name[..]);
+        // A subfolder's attributes say nothing about what is in it.
+        let affected =
+            if changed_in_place && self.is_folder { None } else { node.position(&self.name) };
+        let to_forget = affected.filter(|&at| !matches!(node.entries[at].known, Known::Nothing));
+        if to_forget.is_none() && (node.stale || !must_relist) {
+            // The tree already says all this, so none of it need be copied.
+            return must_relist
+                || affected.is_some_and(|at| node.entries[at].ignored != Some(true));
+        }
+
+        let flags = if must_relist { flag::STALE } else { flag::UNINDEXED };
         let mut node = Arc::make_mut(root);
         for name in name::components(&self.folder.path) {
             node.flags |= flags;
@@ -62,108 +91,10 @@ impl Event {
             }
         }
         node.flags |= flags;
-        node.stale |= relist;
-        forget.inspect(|&at| node.entries[at].known = Known::Nothing);
+        node.stale |= must_relist;
+        if let Some(at) = to_forget {
+            node.entries[at].known = Known::Nothing;
+        }
         true
-    }
-}
-
-/// Judges whether events could hide a change that no event reports.
-///
-/// A write is reported only under the name that it went through. So a file that is known may have
-/// changed if another name for it may have been made: a new file with several links, one that went
-/// before it could be examined, or a new folder, in which nothing was watched at first.
-pub(super) struct Suspicion<'a> {
-    pub root: &'a Arc<Node>,
-    pub root_path: &'a [u8],
-    pub skip_dirs: &'a SkipDirs,
-    pub top: &'a dyn Folder,
-}
-
-impl Suspicion<'_> {
-    pub fn is_raised_by(&self, events: &[Event]) -> bool {
-        let mut new: HashMap<(&[u8], &[u8]), &Event> = HashMap::new();
-        // Written to, yet perhaps not there: a descriptor outlives the name that it was opened by.
-        let mut unlisted = HashMap::new();
-        let (mut moving_new, mut moving_old) = (HashMap::new(), HashSet::new());
-        for event in events {
-            let key = (&event.folder.path[..], &event.name[..]);
-            if event.what != What::Changed {
-                unlisted.remove(&key);
-            }
-            let lost = match event.what {
-                // Its parent's watch speaks for any other folder.
-                _ if event.name.is_empty() && !event.folder.path.is_empty() => None,
-                What::Changed if event.is_folder => (!self.can_list(event)).then_some(event),
-                _ if event.name.is_empty() => Some(event),
-                What::Deleted | What::MovedFrom(_) if event.is_folder => None,
-                _ if event.is_folder => Some(event),
-                What::Changed => {
-                    if event
-                        .node(self.root)
-                        .is_some_and(|node| node.position(&event.name).is_none())
-                    {
-                        unlisted.insert(key, event);
-                    }
-                    None
-                }
-                What::Created => new.insert(key, event),
-                What::Deleted => new.remove(&key),
-                What::MovedFrom(pair) => {
-                    match new.remove(&key) {
-                        Some(first) => _ = moving_new.insert(pair, first),
-                        None => _ = moving_old.insert(pair),
-                    }
-                    None
-                }
-                What::MovedTo(pair) if moving_old.remove(&pair) => new.remove(&key),
-                What::MovedTo(pair) => {
-                    moving_new.remove(&pair);
-                    new.insert(key, event)
-                }
-            };
-            if lost.is_some_and(|event| self.counts(event)) {
-                return true;
-            }
-        }
-        new.extend(unlisted);
-        moving_new.values().any(|event| self.counts(event))
-            || self.any_aliased(new.into_values().collect())
-    }
-
-    /// What is ignored counts as outside the tree, or a build would keep the index in doubt.
-    fn counts(&self, event: &Event) -> bool {
-        let ignored = |node: &Arc<Node>| {
-            let path = name::join(&self.absolute(&event.folder), &event.name);
-            self.skip_dirs.ignore(node, &path, event.is_folder)
-        };
-        event.name.is_empty() || !event.node(self.root).is_some_and(ignored)
-    }
-
-    /// Whether a folder whose attributes changed can still be listed and entered.
-    fn can_list(&self, event: &Event) -> bool {
-        let path = name::join(&self.absolute(&event.folder), &event.name);
-        self.top.folder(&path, Purpose::List).is_ok_and(|folder| folder.stat(b".").is_ok())
-    }
-
-    fn any_aliased(&self, mut new: Vec<&Event>) -> bool {
-        new.sort_unstable_by_key(|event| &event.folder.path);
-        new.chunk_by(|a, b| a.folder.path == b.folder.path).any(|events| {
-            let folder = self.top.folder(&self.absolute(&events[0].folder), Purpose::Pass).ok();
-            events.iter().any(|event| {
-                match folder.as_ref().and_then(|f| f.stat(&event.name).ok()) {
-                    Some(stat) => stat.aliased,
-                    None => self.counts(event),
-                }
-            })
-        })
-    }
-
-    fn absolute(&self, folder: &Watch) -> Vec<u8> {
-        if folder.path.is_empty() {
-            self.root_path.to_vec()
-        } else {
-            name::join(self.root_path, &folder.path)
-        }
     }
 }

@@ -8,8 +8,11 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
+/// How many different hashes there are.
 const HASHES: usize = 1 << u16::BITS;
+/// The length of a short gram, in bytes.
 const SHORT: usize = 3;
+/// The length of a long gram.
 const LONG: usize = 6;
 /// Bits per distinct gram, in sixteenths: a signature is at most about 40% full.
 const BITS_PER_GRAM_16THS: usize = 31;
@@ -33,22 +36,26 @@ pub(super) const SIZES: [usize; 25] = {
 ///
 /// Each step is a loop of its own over 16-bit lanes, which the compiler vectorises on any target.
 struct Hasher {
+    /// The text, in lower case.
     folded: [u8; STRIDE + LONG - 1],
+    /// 1 for each byte that is a letter, a digit or `_`, else 0.
     is_word: [u8; STRIDE + LONG - 1],
+    /// The hash of the three bytes at each place; two of these make a long gram's.
     triples: [u16; STRIDE + SHORT],
+    /// The hash of the short gram at each place.
     short: [u16; STRIDE],
+    /// The hash of the long gram at each place.
     long: [u16; STRIDE],
 }
 
 impl Hasher {
     fn new() -> Hasher {
-        let (bytes, hashes) = ([0; STRIDE + LONG - 1], [0; STRIDE]);
         Hasher {
-            folded: bytes,
-            is_word: bytes,
+            folded: [0; STRIDE + LONG - 1],
+            is_word: [0; STRIDE + LONG - 1],
             triples: [0; STRIDE + SHORT],
-            short: hashes,
-            long: hashes,
+            short: [0; STRIDE],
+            long: [0; STRIDE],
         }
     }
 
@@ -63,8 +70,12 @@ impl Hasher {
         }
     }
 
+    /// Fills `short` and `long` for the first `count` places of `text`. It has no branches on the text,
+    /// which would stop the vectorising.
     fn hash(&mut self, text: &[u8], count: usize) {
-        let (Hasher { folded, is_word, triples, short, long }, count) = (self, count.min(STRIDE));
+        let Hasher { folded, is_word, triples, short, long } = self;
+        // It is never more, but saying so lets the compiler drop the bounds checks.
+        let count = count.min(STRIDE);
         is_word[count..count + LONG - 1].fill(0);
         for ((&byte, folded), is_word) in text.iter().zip(&mut *folded).zip(&mut *is_word) {
             let lower = byte | u8::from(byte.wrapping_sub(b'A') < 26) << 5;
@@ -89,8 +100,9 @@ impl Hasher {
     }
 }
 
-/// The two characters outside ASCII that match ASCII letters when case is ignored, as those letters.
-/// Both text and patterns go through this, so `(?i)k` needs no alternatives.
+/// Replaces the Kelvin sign by `k` and the long s by `s`: the only two characters outside ASCII that
+/// match ASCII letters when case is ignored. Both text and patterns go through this, so `(?i)k`
+/// needs no alternatives.
 pub(super) fn fold_look_alikes(text: &[u8]) -> Cow<'_, [u8]> {
     let mut text = Cow::Borrowed(text);
     if !text.is_ascii() {
@@ -121,12 +133,17 @@ pub(super) fn of_literal(text: &[u8]) -> Vec<u16> {
     // Neighbours overlap and so tell little apart from each other: take every third first.
     let mut hashes = Vec::with_capacity(longs.len() + shorts.len());
     for grams in [longs, shorts] {
-        (0..3).for_each(|phase| hashes.extend(grams.iter().rev().skip(phase).step_by(3)));
+        for phase in 0..3 {
+            hashes.extend(grams.iter().rev().skip(phase).step_by(3));
+        }
     }
     hashes
 }
 
 /// The bit that stands for a gram in a signature of `size` bits.
+///
+/// The hash's high bits, scaled to the size, pick the word. Its low six pick the bit, in the order
+/// that [`SignatureMaker::take_marks`] packs most cheaply.
 #[inline]
 pub(super) fn position(hash: u16, size: usize) -> usize {
     usize::from(hash / 64) * size / HASHES * 64 + usize::from(hash % 8 * 8 + hash % 64 / 8)
@@ -134,23 +151,28 @@ pub(super) fn position(hash: u16, size: usize) -> usize {
 
 /// A Bloom filter of one block's grams, `SIZES[class]` bits long.
 pub(super) struct Signature {
+    /// Its size, as an index into [`SIZES`].
     pub class: usize,
+    /// The filter, 64 bits to a word.
     pub bits: Vec<u64>,
 }
 
-/// Makes signatures. It first marks every gram in a full table, to learn how many there are.
-pub(super) struct Signer {
+/// Makes signatures. It first marks every gram in a full table, to learn how many there are and so
+/// which size they need.
+pub(super) struct SignatureMaker {
+    /// The buffers for hashing.
     hasher: Hasher,
-    /// A byte each, since a plain store is several times faster than setting a bit.
+    /// 1 for each hash that the block has. A byte each, since a plain store is faster than setting a bit.
     seen: Box<[u8; HASHES]>,
 }
 
-impl Signer {
-    pub fn new() -> Signer {
-        Signer { hasher: Hasher::new(), seen: Box::new([0; HASHES]) }
+impl SignatureMaker {
+    pub fn new() -> SignatureMaker {
+        SignatureMaker { hasher: Hasher::new(), seen: Box::new([0; HASHES]) }
     }
 
-    pub fn sign(&mut self, block: &[u8]) -> Signature {
+    /// The signature of `block`.
+    pub fn signature(&mut self, block: &[u8]) -> Signature {
         let seen = &mut *self.seen;
         self.hasher.scan(block, |short, long| {
             for hashes in [short, long] {

@@ -1,22 +1,32 @@
-//! Up to 512 signatures of one size, one to a column, so that a probe is an AND of a few rows.
+//! Bit-sliced storage for up to 512 signatures of one size.
+//!
+//! A slab is a matrix of bits. Each signature is a column, so row `n` holds bit `n` of them all, and
+//! testing every signature for a few grams is an AND of a few rows.
 
-use super::Query;
 use super::arena::{self, Arena, Extent};
 use super::grams::{self, Signature};
+use super::query::Query;
 
-/// A row is at most one cache line.
+/// The most 64-bit words in a row: one cache line.
 const MAX_WORDS: usize = 8;
-/// A probe mostly waits for memory, so it reads this many rows between tests.
+/// How many rows a probe reads before it tests whether any column is left. It mostly waits for
+/// memory, and reads that do not depend on each other overlap.
 const GROUP: usize = 8;
+/// The block number of a column that is not in use.
 pub(super) const VACANT: u32 = u32::MAX;
 
+/// One bit for each column.
 type Row = [u64; MAX_WORDS];
 
+/// A matrix of signatures, one to a column.
 pub(super) struct Slab {
+    /// The signatures' length in bits, which is the number of rows.
     size: usize,
+    /// The width of a row in words; there are 64 columns to each.
     words: usize,
+    /// Where the rows are, one after another.
     rows: Extent,
-    /// The block in each column.
+    /// The number of the block in each column, or [`VACANT`].
     pub blocks: Vec<u32>,
 }
 
@@ -26,7 +36,7 @@ impl Slab {
         1 << (arena::MAX_BYTES / (size * 8)).clamp(1, MAX_WORDS).ilog2()
     }
 
-    /// `words` is a power of two.
+    /// An empty slab; `None` if there is no memory. `words` is a power of two.
     pub fn new(arena: &mut Arena, size: usize, words: usize) -> Option<Slab> {
         let rows = arena.take(size * words * 8)?;
         Some(Slab { size, words, rows, blocks: vec![VACANT; words * 64] })
@@ -34,7 +44,8 @@ impl Slab {
 
     /// Calls `each` with every block that passes `query`.
     pub fn probe(&self, arena: &Arena, query: &Query, mut each: impl FnMut(u32)) {
-        let (rows, all) = (arena.words(self.rows), [u64::MAX; MAX_WORDS]);
+        let rows = arena.words(self.rows);
+        let all = [u64::MAX; MAX_WORDS];
         let passed = match self.words {
             1 => narrow::<1>(rows, query, all),
             2 => narrow::<2>(rows, query, all),
@@ -58,16 +69,17 @@ impl Slab {
         let deeper = |part| self.prefetch(arena, part);
         match query {
             Query::All => {}
-            Query::Grams(hashes) => hashes
-                .iter()
-                .take(GROUP)
-                .for_each(|&hash| prefetch(&rows[grams::position(hash, self.size) * self.words])),
+            Query::Grams(hashes) => {
+                for &hash in hashes.iter().take(GROUP) {
+                    prefetch(&rows[grams::position(hash, self.size) * self.words]);
+                }
+            }
             Query::And(parts) => parts.iter().take(1).for_each(deeper),
             Query::Or(parts) => parts.iter().take(GROUP).for_each(deeper),
         }
     }
 
-    /// Writes signatures whose columns share a word, 64 rows at a time.
+    /// Writes signatures into their columns, which all lie in one word of a row, 64 rows at a time.
     pub fn write(&self, arena: &mut Arena, group: &[(u16, &Signature)]) {
         let word = usize::from(group[0].0 / 64);
         let mask = group.iter().fold(0u64, |mask, (column, _)| mask | 1 << (column % 64));
@@ -102,7 +114,10 @@ fn narrow<const WORDS: usize>(rows: &[u64], query: &Query, mut alive: Row) -> Ro
         }
         Query::And(parts) => {
             for part in parts {
-                alive = if is_empty(&alive) { alive } else { narrow::<WORDS>(rows, part, alive) };
+                if is_empty(&alive) {
+                    break;
+                }
+                alive = narrow::<WORDS>(rows, part, alive);
             }
         }
         Query::Or(parts) => {
@@ -117,6 +132,7 @@ fn narrow<const WORDS: usize>(rows: &[u64], query: &Query, mut alive: Row) -> Ro
     alive
 }
 
+/// Starts loading the cache line of `word`.
 #[cfg(target_arch = "x86_64")]
 fn prefetch(word: &u64) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
@@ -124,6 +140,7 @@ fn prefetch(word: &u64) {
     unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(word).cast()) };
 }
 
+/// Does nothing: the prefetch was measured only on x86-64.
 #[cfg(not(target_arch = "x86_64"))]
 fn prefetch(_: &u64) {}
 

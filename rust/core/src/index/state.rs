@@ -1,112 +1,143 @@
-//! What searches and the builder share, under one lock that is only ever held briefly.
+//! What searches and the builder share under one lock, and how events and finished work change it.
+//!
+//! A search holds the lock while it applies the queued events and probes the signatures. The builder
+//! lists folders and reads files without it, but holds it while it stores the signatures of a whole
+//! batch of files, and a search that begins then has to wait.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Key;
-use super::event::{Event, Refusal, Suspicion};
+use super::event::{self, Event, WatchRefusal};
+use super::hard_links::HardLinkCheck;
+use super::key::IndexKey;
 use super::store::Store;
 use super::watcher::Watcher;
 use crate::rules::Rules;
 use crate::source::Disk;
 use crate::tree::Node;
 
-/// Past this many events during one step of the builder, everything is checked by stamps instead.
+/// Past this many events during one step of the builder, a full check replaces the journal.
 const MAX_JOURNAL: usize = 100_000;
 
-/// The indexed tree, and what it was made under.
+/// The indexed tree, and what it was built from.
 #[derive(Clone)]
 pub(super) struct Tree {
+    /// The node of the workspace's root.
     pub root: Arc<Node>,
     /// The root's device and inode.
     pub identity: (u64, u64),
+    /// The ignore rules from above the root.
     pub outer_rules: Arc<Rules>,
 }
 
-/// A span of time in which there was always something new to learn.
+/// When the changes that are not yet indexed began, and when the latest came.
 #[derive(Clone, Copy)]
-pub(super) struct Unrest {
+pub(super) struct PendingChanges {
+    /// When the first was noticed.
     pub first: Instant,
+    /// When the latest was noticed.
     pub last: Instant,
 }
 
+/// Everything about an index that changes.
 #[derive(Default)]
 pub(super) struct State {
+    /// The tree; `None` before the first refresh, or if the root could not be listed.
     pub tree: Option<Tree>,
+    /// The signatures of the tree's files.
     pub store: Store,
-    /// Or why there is none.
+    /// The source of events; `None` if searches sweep.
     pub watcher: Option<Watcher>,
+    /// Why `watcher` is `None`, for the status.
     pub no_watcher_reason: String,
-    pub refusal: Option<Refusal>,
-    /// How often events could not be relied on, and how many of those times a survey has made good.
-    pub doubts: u64,
-    pub doubts_cleared: u64,
-    /// A search saw a change that no event had reported.
+    /// Why a folder was last left without a watch, for the status.
+    pub last_refusal: Option<WatchRefusal>,
+    /// Goes up each time a change may have gone unreported.
+    pub required_generation: u64,
+    /// What `required_generation` was when the last finished full refresh began. These are counters
+    /// and not a flag so that a refresh does not clear a demand that came while it ran.
+    pub checked_generation: u64,
+    /// Whether a search has seen a change that no event reported. The next refresh is then full.
     pub drifted: bool,
-    pub unrest: Option<Unrest>,
-    /// While the builder works from a copy of the tree: the events that its result must also get.
+    /// The changes that the builder has yet to take up; `None` if there are none.
+    pub pending: Option<PendingChanges>,
+    /// While the builder works without the lock: the events to apply to its result as well.
     pub journal: Option<Vec<Event>>,
+    /// About how much memory the tree took at the last refresh.
     pub tree_bytes: usize,
+    /// Whether anything was ever left out to stay within the memory budget.
     pub over_budget: bool,
+    /// Whether a round of building has run to its end.
     pub ready: bool,
 }
 
 impl State {
-    /// Whether watches vouch for the tree.
-    pub fn is_trusted(&self) -> bool {
-        self.doubts == self.doubts_cleared
+    /// Whether events have reported every change in the watched folders.
+    pub fn events_are_complete(&self) -> bool {
+        self.required_generation == self.checked_generation
     }
 
-    /// Until the next full survey, searches check every stamp.
-    pub fn doubt(&mut self) {
-        self.doubts += 1;
-        self.stir();
+    /// Stops trusting watches: searches check every stamp until a full refresh has done so.
+    pub fn require_full_check(&mut self) {
+        self.required_generation += 1;
+        self.mark_dirty();
     }
 
     /// Notes that the builder has work.
-    pub fn stir(&mut self) {
+    pub fn mark_dirty(&mut self) {
         let now = Instant::now();
-        self.unrest =
-            Some(Unrest { first: self.unrest.map_or(now, |unrest| unrest.first), last: now });
+        let first = self.pending.map_or(now, |pending| pending.first);
+        self.pending = Some(PendingChanges { first, last: now });
     }
 
-    /// Applies the events that are queued now.
-    pub fn catch_up(&mut self, key: &Key) {
+    /// How many watches the index may have; `None` without a watcher.
+    pub fn watch_limit(&self) -> Option<usize> {
+        self.watcher.as_ref().map(Watcher::limit)
+    }
+
+    /// Applies the events that are queued now, so that the tree holds nothing that they outdate.
+    pub fn apply_events(&mut self, key: &IndexKey) {
         let Some(watcher) = &mut self.watcher else { return };
-        let Some(events) = watcher.drain() else { return self.doubt() };
+        let Some(events) = watcher.drain() else {
+            self.require_full_check();
+            return;
+        };
         if events.is_empty() {
             return;
         }
-        let (mut suspect, mut stirred) = (true, true);
+        let mut may_hide_change = false;
+        let mut has_work = true;
         if let Some(Tree { root, .. }) = &mut self.tree {
-            let (root_path, skip_dirs, top) = (&key.root[..], &key.skip_dirs, &*Disk::top());
-            suspect = Suspicion { root, root_path, skip_dirs, top }.is_raised_by(&events);
-            stirred = events.iter().fold(false, |stirred, event| event.apply(root) | stirred);
+            let check = HardLinkCheck { root, key, top: &*Disk::top() };
+            may_hide_change = check.may_hide_change(&events);
+            has_work = event::apply_all(&events, root);
         }
         if let Some(journal) = &mut self.journal {
-            suspect |= journal.len() > MAX_JOURNAL;
-            if journal.len() <= MAX_JOURNAL {
+            if journal.len() > MAX_JOURNAL {
+                may_hide_change = true;
+            } else {
                 journal.extend(events);
             }
         }
         // Before there is a tree, nothing is known that a hidden change could make wrong.
-        if suspect && self.tree.is_some() {
-            self.doubt();
-        } else if stirred {
-            self.stir();
+        if may_hide_change && self.tree.is_some() {
+            self.require_full_check();
+        } else if has_work {
+            self.mark_dirty();
         }
     }
 
-    /// Makes `tree` the tree, less what has changed since the journal was begun.
+    /// Makes `tree` the current tree, after applying the journal to it. Gives the old one, which may
+    /// be large, for the caller to drop once it has released the lock.
     pub fn publish(&mut self, mut tree: Option<Tree>) -> Option<Tree> {
         let journal = self.journal.take().unwrap_or_default();
         if let Some(Tree { root, .. }) = &mut tree
-            && journal.iter().fold(false, |stirred, event| event.apply(root) | stirred)
+            && event::apply_all(&journal, root)
         {
-            self.stir();
+            self.mark_dirty();
         }
         if journal.len() > MAX_JOURNAL {
-            self.doubt();
+            self.require_full_check();
         }
         std::mem::replace(&mut self.tree, tree)
     }

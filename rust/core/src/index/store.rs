@@ -1,66 +1,86 @@
-//! All signatures: the number of each block, and its column in a slab.
+//! The store of all signatures.
+//!
+//! Each block has a number, by which the tree knows it, and a column in a slab of its signature's
+//! size. A file's blocks have consecutive numbers. Probing the store with a query gives the numbers of
+//! the blocks that may match.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::Query;
 use super::arena::Arena;
 use super::grams::{SIZES, Signature};
+use super::query::Query;
 use super::slab::{Slab, VACANT};
 use crate::sync::lock;
-use crate::tree::Released;
+use crate::tree::ReleasedBlocks;
 
 /// A probe asks for a slab's first rows this many slabs ahead.
 const LOOK_AHEAD: usize = 3;
 
+/// Where one signature is stored.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Column {
+    /// The slab's index in the store.
     slab: u32,
+    /// The column in that slab.
     at: u16,
+    /// The signature's size, as an index into [`SIZES`].
     class: u8,
 }
 
+/// The slabs of one signature size.
 #[derive(Default)]
-struct Class {
+struct SizeClass {
+    /// How many there are.
     slabs: u32,
-    /// The next to use is last.
+    /// Their unused columns. The next to use is last.
     vacant: Vec<Column>,
 }
 
+/// The signatures of one index.
 #[derive(Default)]
 pub(super) struct Store {
+    /// The memory of the slabs.
     arena: Arena,
+    /// The slabs of all sizes, oldest first.
     slabs: Vec<Slab>,
-    classes: HashMap<usize, Class>,
-    /// By block number.
+    /// The slabs' bookkeeping, by index into [`SIZES`].
+    classes: HashMap<usize, SizeClass>,
+    /// The column of each block, by block number.
     columns: Vec<Column>,
-    /// Unused runs of block numbers, by length.
-    spare: HashMap<u32, Vec<u32>>,
-    pub released: Released,
+    /// The first number of each unused run of block numbers, by the run's length.
+    free_runs: HashMap<u32, Vec<u32>>,
+    /// The block numbers that trees have given up since the last insertion.
+    pub released: ReleasedBlocks,
+    /// How much memory the slabs and their bookkeeping take.
     pub bytes: usize,
 }
 
-/// The blocks that a query does not rule out.
+/// The blocks that a query does not rule out, as one bit for each block number.
 pub(crate) struct Candidates(Vec<u64>);
 
 impl Candidates {
+    /// Whether any of `blocks` may match.
     #[inline]
     pub fn any(&self, blocks: Range<u32>) -> bool {
         if blocks.is_empty() {
             return false;
         }
         let (first, last) = (blocks.start as usize, blocks.end as usize - 1);
-        let (low, high) = (u64::MAX << (first % 64), u64::MAX >> (63 - last % 64));
+        // The bits of the first and of the last word that lie in the range.
+        let low = u64::MAX << (first % 64);
+        let high = u64::MAX >> (63 - last % 64);
         match self.0.get(first / 64..=last / 64) {
             Some([only]) => only & low & high != 0,
             Some([a, middle @ .., z]) => {
                 a & low != 0 || z & high != 0 || middle.iter().any(|&word| word != 0)
             }
+            // Numbers that the probe did not cover are not ruled out.
             _ => true,
         }
     }
 
-    /// The runs of candidates among `count` blocks, counted from `first`.
+    /// The runs of candidates among the `count` blocks from `first` on, with `first` counted as 0.
     pub fn runs(&self, first: u32, count: u32) -> Vec<Range<usize>> {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for at in (0..count).filter(|at| self.any(first + at..first + at + 1)).map(|at| at as usize)
@@ -75,17 +95,21 @@ impl Candidates {
 }
 
 impl Store {
-    /// `None` if the query rules out nothing.
+    /// Tests every signature against `query`. `None` if the query can rule out nothing.
     pub fn probe(&self, query: &Query) -> Option<Candidates> {
         if matches!(query, Query::All) {
             return None;
         }
-        let mut found = vec![0u64; self.columns.len().div_ceil(64)];
+        let mut passed = vec![0u64; self.columns.len().div_ceil(64)];
         for (at, slab) in self.slabs.iter().enumerate() {
-            self.slabs.get(at + LOOK_AHEAD).inspect(|later| later.prefetch(&self.arena, query));
-            slab.probe(&self.arena, query, |block| found[block as usize / 64] |= 1 << (block % 64));
+            if let Some(later) = self.slabs.get(at + LOOK_AHEAD) {
+                later.prefetch(&self.arena, query);
+            }
+            slab.probe(&self.arena, query, |block| {
+                passed[block as usize / 64] |= 1 << (block % 64)
+            });
         }
-        Some(Candidates(found))
+        Some(Candidates(passed))
     }
 
     /// Stores each file's signatures under consecutive block numbers, and gives those. A file that
@@ -104,6 +128,7 @@ impl Store {
             Some(blocks)
         };
         let numbers = files.iter().map(|signatures| place_file(signatures)).collect();
+        // Columns that share a word are written together.
         placed.sort_unstable_by_key(|(column, _)| *column);
         for group in placed.chunk_by(|(a, _), (b, _)| (a.slab, a.at / 64) == (b.slab, b.at / 64)) {
             let columns: Vec<_> = group.iter().map(|&(column, bits)| (column.at, bits)).collect();
@@ -112,6 +137,7 @@ impl Store {
         numbers
     }
 
+    /// A column for each signature, or none at all if they do not all fit.
     fn take_columns(&mut self, signatures: &[Signature], max_bytes: usize) -> Option<Vec<Column>> {
         let columns =
             signatures.iter().map_while(|signature| self.take_column(signature.class, max_bytes));
@@ -119,41 +145,50 @@ impl Store {
         if columns.len() == signatures.len() {
             return Some(columns);
         }
-        columns.into_iter().for_each(|column| self.vacate(column));
+        for column in columns {
+            self.vacate(column);
+        }
         None
     }
 
-    /// A class's slabs widen as it fills, so that a small tree takes little memory.
+    /// A vacant column of size `class`, from a new slab if need be. Each new slab of a class is wider
+    /// than the last, up to a limit, so that a small tree takes little memory.
     fn take_column(&mut self, class: usize, max_bytes: usize) -> Option<Column> {
-        let own = self.classes.entry(class).or_default();
-        if own.vacant.is_empty() {
+        let size_class = self.classes.entry(class).or_default();
+        if size_class.vacant.is_empty() {
             let size = SIZES[class];
-            let words = usize::min(1 << own.slabs.min(3), Slab::widest(size));
+            let words = usize::min(1 << size_class.slabs.min(3), Slab::widest(size));
             let bytes = words * (size * 8 + 64 * (size_of::<u32>() + size_of::<Column>()));
             if self.bytes + bytes > max_bytes {
                 return None;
             }
             let (slab, class) = (self.slabs.len() as u32, class as u8);
             self.slabs.push(Slab::new(&mut self.arena, size, words)?);
-            own.vacant.extend((0..words as u16 * 64).rev().map(|at| Column { slab, at, class }));
-            own.slabs += 1;
+            size_class.vacant.extend((0..words as u16 * 64).rev().map(|at| Column {
+                slab,
+                at,
+                class,
+            }));
+            size_class.slabs += 1;
             self.bytes += bytes;
         }
-        own.vacant.pop()
+        size_class.vacant.pop()
     }
 
+    /// Frees `column`. Its bits stay until they are overwritten; a probe passes over vacant columns.
     fn vacate(&mut self, column: Column) {
         self.slabs[column.slab as usize].blocks[usize::from(column.at)] = VACANT;
         self.classes.entry(column.class.into()).or_default().vacant.push(column);
     }
 
-    /// Runs are rounded up to a power of two, so that a growing file finds old ones to reuse.
+    /// `count` consecutive block numbers. Runs are reserved in powers of two, so that a growing file
+    /// finds old ones to reuse.
     fn take_numbers(&mut self, count: u32) -> Range<u32> {
         if count == 0 {
             return 0..0;
         }
         let room = count.next_power_of_two();
-        let first = self.spare.get_mut(&room).and_then(Vec::pop).unwrap_or_else(|| {
+        let first = self.free_runs.get_mut(&room).and_then(Vec::pop).unwrap_or_else(|| {
             let first = self.columns.len();
             self.columns.resize(first + room as usize, Column::default());
             first as u32
@@ -161,14 +196,17 @@ impl Store {
         first..first + count
     }
 
+    /// Frees the numbers and columns of the files that no tree holds any more.
     fn reclaim(&mut self) {
         let released = std::mem::take(&mut *lock(&self.released));
         for blocks in released {
-            self.spare
+            self.free_runs
                 .entry((blocks.len() as u32).next_power_of_two())
                 .or_default()
                 .push(blocks.start);
-            blocks.for_each(|block| self.vacate(self.columns[block as usize]));
+            for block in blocks {
+                self.vacate(self.columns[block as usize]);
+            }
         }
     }
 }

@@ -1,10 +1,14 @@
-//! One workspace's share in an index: when it starts, who else has it, and when it ends.
+//! One workspace's use of an index: when the index starts, who shares it, and when it ends.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use super::arena::has_headroom;
-use super::{Index, Key, Query, Snapshot, Status};
+use super::handle::Index;
+use super::key::IndexKey;
+use super::memory::{has_headroom, trim_heap};
+use super::query::Query;
+use super::snapshot::Snapshot;
+use super::status::Status;
 use crate::fork::PerProcess;
 use crate::rules::Rules;
 use crate::source::Folder;
@@ -15,82 +19,104 @@ use crate::{Budget, Code, GitEnvironment, Result};
 /// `Auto` starts the index at this many slow scans.
 const SLOW_SCANS: u32 = 2;
 
-type Registry = Vec<(Key, Weak<Index>)>;
+/// Indexes by their keys. The references are weak, so that an index ends with its last workspace.
+type Registry = Vec<(IndexKey, Weak<Index>)>;
 
-static LIVE: PerProcess<Mutex<Registry>> = PerProcess::new();
+/// The indexes that are running in this process.
+static RUNNING: PerProcess<Mutex<Registry>> = PerProcess::new();
 
 /// Whether there is an index, and how it stays fresh.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IndexMode {
     /// Like `Watch`, once scans have proved slow.
     Auto,
+    /// An index that learns of changes from watches, where it can have them.
     Watch,
+    /// An index that every search checks by stamps.
     Sweep,
+    /// No index.
     Scan,
 }
 
 /// The index's options.
 #[derive(Clone, Copy)]
 pub struct IndexSettings {
+    /// Whether there is an index, and how it stays fresh.
     pub mode: IndexMode,
-    /// A scan that takes longer is slow.
+    /// A scan that takes at least this long counts towards starting the index.
     pub slow_scan: Duration,
+    /// The most memory that the index may take.
     pub memory_bytes: usize,
+    /// The most folders that it may watch.
     pub watches: usize,
 }
 
+/// The part of a [`Subscription`] that changes. A forked child starts with a new one.
 #[derive(Default)]
-struct Share {
+struct Membership {
+    /// The index, once this workspace has started or joined one.
     index: Option<Arc<Index>>,
+    /// How many of this workspace's scans were slow.
     slow_scans: u32,
+    /// Whether the workspace is closed, so that it must not join an index again.
     closed: bool,
 }
 
+/// A workspace's way to its index, which is started on demand and shared with like workspaces.
 pub(crate) struct Subscription {
-    key: Key,
+    /// Which index it uses.
+    key: IndexKey,
+    /// When that index starts.
     settings: IndexSettings,
-    share: PerProcess<Mutex<Share>>,
+    /// The index, and what leads up to starting it.
+    membership: PerProcess<Mutex<Membership>>,
 }
 
 impl Subscription {
+    /// A subscription for the absolute `root`. It starts nothing.
     pub fn new(
         root: &[u8],
         skip_dirs: &SkipDirs,
         git: &GitEnvironment,
         settings: IndexSettings,
     ) -> Self {
-        let IndexSettings { mode, memory_bytes, watches, .. } = settings;
-        let (root, skip_dirs, git) = (root.to_vec(), skip_dirs.clone(), git.clone());
-        let key =
-            Key { root, skip_dirs, git, watch: mode != IndexMode::Sweep, memory_bytes, watches };
-        Subscription { key, settings, share: PerProcess::new() }
+        let key = IndexKey {
+            root: root.to_vec(),
+            skip_dirs: skip_dirs.clone(),
+            git: git.clone(),
+            watch: settings.mode != IndexMode::Sweep,
+            memory_bytes: settings.memory_bytes,
+            watches: settings.watches,
+        };
+        Subscription { key, settings, membership: PerProcess::new() }
     }
 
-    /// This workspace's index, or another's with the same key, or with `start` a new one.
+    /// The index that this workspace has, or a running one with the same key, or with `start` a new one.
     fn index(&self, start: bool) -> Option<Arc<Index>> {
         if self.settings.mode == IndexMode::Scan {
             return None;
         }
-        let mut share = lock(self.share.get());
-        if share.index.is_none() && !share.closed {
-            let mut live = lock(LIVE.get());
-            live.retain(|(_, index)| index.strong_count() > 0);
-            share.index = live
+        let mut membership = lock(self.membership.get());
+        if membership.index.is_none() && !membership.closed {
+            let mut running = lock(RUNNING.get());
+            running.retain(|(_, index)| index.strong_count() > 0);
+            membership.index = running
                 .iter()
                 .filter(|(key, _)| *key == self.key)
                 .find_map(|(_, index)| index.upgrade());
-            if share.index.is_none() && start && has_headroom() {
+            if membership.index.is_none() && start && has_headroom() {
                 // Without descriptors or a thread for it, searches go on scanning.
-                share.index = Index::start(self.key.clone()).ok().map(Arc::new);
-                live.extend(
-                    share.index.iter().map(|index| (self.key.clone(), Arc::downgrade(index))),
-                );
+                membership.index = Index::start(self.key.clone()).ok().map(Arc::new);
+                if let Some(index) = &membership.index {
+                    running.push((self.key.clone(), Arc::downgrade(index)));
+                }
             }
         }
-        share.index.clone()
+        membership.index.clone()
     }
 
-    /// What the index knows now. `root` is the open root, and `outer_rules` are those above it.
+    /// What the index knows now; `None` if the search must scan. `root` is the open root, and
+    /// `outer_rules` are the rules above it. `query` is called only if there is an index.
     pub fn snapshot(
         &self,
         root: &dyn Folder,
@@ -101,39 +127,44 @@ impl Subscription {
         index.snapshot(root, outer_rules, query.map(|plan| plan()).as_ref())
     }
 
+    /// Notes how long a scan took. In `Auto` mode, enough slow ones start the index.
     pub fn note_scan(&self, took: Duration) {
         if self.settings.mode == IndexMode::Auto && took >= self.settings.slow_scan {
-            let mut share = lock(self.share.get());
-            share.slow_scans = share.slow_scans.saturating_add(1);
-            let enough = share.slow_scans >= SLOW_SCANS;
-            drop(share);
+            let mut membership = lock(self.membership.get());
+            membership.slow_scans = membership.slow_scans.saturating_add(1);
+            let enough = membership.slow_scans >= SLOW_SCANS;
+            drop(membership);
             self.index(enough);
         }
     }
 
+    /// Builds the index to the end, calling `progress` with the files done and their total.
     pub fn warm(
         &self,
         budget: &Budget<'_>,
         progress: &dyn Fn(usize, usize) -> Result<()>,
     ) -> Result<()> {
-        let until_closed = |done, total| match lock(self.share.get()).closed {
-            true => Err(Code::Cancelled.because("The workspace was closed.")),
-            false => Ok((done, total)),
+        let progress_until_closed = |done, total| {
+            if lock(self.membership.get()).closed {
+                return Err(Code::Cancelled.because("The workspace was closed."));
+            }
+            progress(done, total)
         };
-        let progress =
-            |done, total| until_closed(done, total).and_then(|(done, total)| progress(done, total));
-        self.index(true).map_or(Ok(()), |index| index.warm(budget, &progress))?;
-        super::release_memory();
+        if let Some(index) = self.index(true) {
+            index.warm(budget, &progress_until_closed)?;
+        }
+        trim_heap();
         Ok(())
     }
 
+    /// How searches are answered now, and why. Asking starts no index.
     pub fn status(&self) -> Status {
         match (self.index(false), self.settings.mode) {
-            (Some(index), _) => index.status(),
+            (Some(index), _) => Status::of(&index.shared),
             (None, IndexMode::Scan) => {
                 Status::scan("there is no index by choice, or for this backend")
             }
-            _ if lock(self.share.get()).closed => Status::scan("the workspace is closed"),
+            _ if lock(self.membership.get()).closed => Status::scan("the workspace is closed"),
             _ if !has_headroom() => Status::scan("the process is too near its memory limit"),
             (None, IndexMode::Auto) => {
                 Status::scan("the index starts after a second slow scan, or at warm()")
@@ -142,11 +173,13 @@ impl Subscription {
         }
     }
 
+    /// Leaves the index for good, which ends it if no other workspace has it.
     pub fn close(&self) {
-        let share = std::mem::replace(
-            &mut *lock(self.share.get()),
-            Share { closed: true, ..Share::default() },
+        let membership = std::mem::replace(
+            &mut *lock(self.membership.get()),
+            Membership { closed: true, ..Membership::default() },
         );
-        drop(share);
+        // Only now that the lock is released: ending an index waits for its thread.
+        drop(membership);
     }
 }

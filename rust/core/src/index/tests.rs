@@ -3,14 +3,21 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use grep_matcher::Matcher;
 
-use super::grams::Signer;
-use super::store::Store;
-use super::*;
+use super::grams::SignatureMaker;
+use super::handle::Index;
+use super::key::IndexKey;
+use super::query::Query;
+use super::shared::Shared;
+use super::store::{Candidates, Store};
 use crate::source::{Disk, Purpose};
-use crate::tree::{IndexedFile, Known};
+use crate::sync::lock;
+use crate::tree::{IndexedFile, Known, SkipDirs, freshness};
+use crate::{Budget, GitEnvironment};
 
 const TEXT: [&str; 20] = [
     "abc",
@@ -62,14 +69,15 @@ const SYNTAX: [&str; 22] = [
 #[test]
 fn whatever_a_regex_matches_passes_the_gram_filter() {
     let mut random = fastrand::Rng::with_seed(6);
-    let (mut signer, mut matched, mut ruled_out) = (Signer::new(), 0, 0);
+    let (mut maker, mut matched, mut ruled_out) = (SignatureMaker::new(), 0, 0);
     for _ in 0..crate::fuzz_rounds(12) {
         let mut words =
             |most| (0..random.usize(1..most)).map(|_| TEXT[random.usize(..TEXT.len())]).collect();
         let texts: Vec<String> = (0..300).map(|_| words(14)).collect();
         // One block a line: the most that a match can be spread over.
-        let mut lines =
-            |text: &String| text.split_inclusive('\n').map(|l| signer.sign(l.as_bytes())).collect();
+        let mut lines = |text: &String| {
+            text.split_inclusive('\n').map(|l| maker.signature(l.as_bytes())).collect()
+        };
         let signatures: Vec<Vec<_>> = texts.iter().map(&mut lines).collect();
         let mut store = Store::default();
         let blocks =
@@ -111,13 +119,13 @@ fn whatever_a_regex_matches_passes_the_gram_filter() {
 
 #[test]
 fn released_columns_are_reused_without_a_trace() {
-    let (mut store, mut signer) = (Store::default(), Signer::new());
+    let (mut store, mut maker) = (Store::default(), SignatureMaker::new());
     let query = |text: &str| Query::plan(&regex_syntax::hir::Hir::literal(text.as_bytes()), false);
     let mut bytes = None;
     for round in 0..200 {
         let text = format!("generation_{round:03}_{round:03}");
         let blocks =
-            store.insert(&[&[signer.sign(text.as_bytes())]], usize::MAX).remove(0).unwrap();
+            store.insert(&[&[maker.signature(text.as_bytes())]], usize::MAX).remove(0).unwrap();
         assert!(store.probe(&query(&text)).unwrap().any(blocks.clone()));
         assert!(!store.probe(&query("generation_999_xyz")).unwrap().any(blocks.clone()));
         assert_eq!(*bytes.get_or_insert(store.bytes), store.bytes);
@@ -126,10 +134,11 @@ fn released_columns_are_reused_without_a_trace() {
 }
 
 /// An index without its background thread, so that a test decides when things happen.
-fn still(root: &Path, watch: bool, clock: fn() -> SystemTime) -> Index {
+fn without_thread(root: &Path, watch: bool, clock: fn() -> SystemTime) -> Index {
     let root = root.canonicalize().unwrap().as_os_str().as_bytes().to_vec();
     let (skip_dirs, git) = (SkipDirs(Vec::new()), GitEnvironment::default());
-    let key = Key { root, skip_dirs, git, watch, memory_bytes: usize::MAX, watches: usize::MAX };
+    let key =
+        IndexKey { root, skip_dirs, git, watch, memory_bytes: usize::MAX, watches: usize::MAX };
     Index { shared: Shared::new(key, clock).unwrap(), thread: None }
 }
 
@@ -137,13 +146,13 @@ fn warm(index: &Index) {
     index.warm(&Budget::new(Duration::MAX, None), &|_, _| Ok(())).unwrap();
 }
 
-fn signature_of(index: &Index, name: &str) -> Option<Arc<IndexedFile>> {
+fn indexed_file(index: &Index, name: &str) -> Option<Arc<IndexedFile>> {
     let root = index.shared.update(|state| {
-        state.catch_up(&index.shared.key);
+        state.apply_events(&index.shared.key);
         state.tree.clone().unwrap().root
     });
     match &root.entries[root.position(name.as_bytes()).unwrap()].known {
-        Known::File { signed, .. } => Some(signed.clone()),
+        Known::File { file, .. } => Some(file.clone()),
         _ => None,
     }
 }
@@ -154,11 +163,11 @@ fn a_stamp_taken_just_after_a_write_proves_nothing() {
     fs::write(root.path().join("a"), "text").unwrap();
     let later: fn() -> SystemTime = || SystemTime::now() + Duration::from_secs(3);
     for (clock, proves) in [(SystemTime::now as fn() -> _, false), (later, true)] {
-        let index = still(root.path(), false, clock);
+        let index = without_thread(root.path(), false, clock);
         warm(&index);
         let stat =
             Disk::top().folder(&index.shared.key.root, Purpose::Pass).unwrap().stat(b"a").unwrap();
-        assert_eq!(signature_of(&index, "a").unwrap().proves(&stat), proves);
+        assert_eq!(freshness::stamp_proves(&indexed_file(&index, "a").unwrap(), &stat), proves);
         assert_eq!(lock(&index.shared.state).tree.as_ref().unwrap().root.stamp.is_some(), proves);
     }
 }
@@ -167,7 +176,7 @@ fn a_stamp_taken_just_after_a_write_proves_nothing() {
 #[test]
 fn a_signature_is_not_published_if_its_file_was_written_meanwhile() {
     use std::sync::OnceLock;
-    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
     static INDEX: OnceLock<Index> = OnceLock::new();
     static TICKS: AtomicUsize = AtomicUsize::new(0);
@@ -178,13 +187,13 @@ fn a_signature_is_not_published_if_its_file_was_written_meanwhile() {
             let shared = &INDEX.get().unwrap().shared;
             fs::write(Path::new(std::ffi::OsStr::from_bytes(&shared.key.root)).join("a"), "new")
                 .unwrap();
-            lock(&shared.state).catch_up(&shared.key);
+            lock(&shared.state).apply_events(&shared.key);
         }
         SystemTime::now()
     }
     let root = tempfile::tempdir().unwrap();
     ["a", "b"].iter().for_each(|name| fs::write(root.path().join(name), "old").unwrap());
-    let index = INDEX.get_or_init(|| still(root.path(), true, meddling_clock));
+    let index = INDEX.get_or_init(|| without_thread(root.path(), true, meddling_clock));
     warm(index);
-    assert!(signature_of(index, "a").is_none() && signature_of(index, "b").is_some());
+    assert!(indexed_file(index, "a").is_none() && indexed_file(index, "b").is_some());
 }

@@ -1,5 +1,7 @@
-//! inotify as a barrier: a writer queues its event before its call returns, so reading the queue
-//! at the start of a search accounts for every write that had finished.
+//! The watcher: folder watches and their event queue, on inotify.
+//!
+//! A writer queues its event before its system call returns. So reading the queue at the start of a
+//! search accounts for every write that had finished, with no waiting.
 
 use std::collections::HashMap;
 use std::io;
@@ -12,13 +14,14 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::event::{Event, Refusal, What};
-use crate::fork::Owned;
+use super::event::{Event, EventKind, WatchRefusal};
+use crate::fork::ParentOnlyFd;
 use crate::fork::PerProcess;
 use crate::source::Folder;
 use crate::tree::Watch;
 
-/// Never open or access events: searches would fill the queue. Close-write is for mapped files.
+/// The events that are asked for. Close-write is there for files written through a mapping. Open
+/// and access are not, since searches would fill the queue with them.
 const EVENTS: WatchFlags = WatchFlags::MODIFY
     .union(WatchFlags::CLOSE_WRITE)
     .union(WatchFlags::ATTRIB)
@@ -29,61 +32,69 @@ const EVENTS: WatchFlags = WatchFlags::MODIFY
     .union(WatchFlags::MOVE_SELF)
     .union(WatchFlags::ONLYDIR);
 
-/// The watches of all indexes in this process.
+/// How many watches all the indexes in this process hold.
 static IN_USE: PerProcess<AtomicUsize> = PerProcess::new();
 
+/// One index's inotify instance, and the watches on it.
 pub(super) struct Watcher {
-    inotify: Arc<Owned>,
-    mounts: Owned,
-    /// A folder that is mounted twice, or has just moved, has one watch under several paths.
+    /// The inotify descriptor, which the background thread also polls.
+    inotify: Arc<ParentOnlyFd>,
+    /// The mount table, which polls as urgent after any mount or unmount.
+    mounts: ParentOnlyFd,
+    /// The folders of each watch descriptor. A folder that is mounted twice, or has just moved, has
+    /// one watch under several paths.
     watches: HashMap<i32, Vec<Weak<Watch>>>,
+    /// The most watches that this index may hold.
     own_limit: usize,
+    /// The most that this process may hold: half of the user's limit.
     process_limit: usize,
 }
 
 impl Watcher {
+    /// A watcher with no watches yet, which will hold at most `own_limit`.
     pub fn new(own_limit: usize) -> io::Result<Watcher> {
-        let users_limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")?;
+        let user_limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")?;
         Ok(Watcher {
-            inotify: Arc::new(Owned::new(inotify::init(
+            inotify: Arc::new(ParentOnlyFd::new(inotify::init(
                 CreateFlags::CLOEXEC | CreateFlags::NONBLOCK,
             )?)),
-            mounts: Owned::new(OwnedFd::from(std::fs::File::open("/proc/self/mountinfo")?)),
+            mounts: ParentOnlyFd::new(OwnedFd::from(std::fs::File::open("/proc/self/mountinfo")?)),
             watches: HashMap::new(),
             own_limit,
-            process_limit: users_limit.trim().parse::<usize>().map_err(io::Error::other)? / 2,
+            process_limit: user_limit.trim().parse::<usize>().map_err(io::Error::other)? / 2,
         })
     }
 
-    /// Readable while events wait.
-    pub fn queue(&self) -> Arc<Owned> {
+    /// A descriptor that is readable while events wait.
+    pub fn queue(&self) -> Arc<ParentOnlyFd> {
         self.inotify.clone()
     }
 
+    /// How many watches it holds.
     pub fn count(&self) -> usize {
         self.watches.len()
     }
 
     /// Watches `folder`, which is at `path` from the root. Gives the same watch as before if the
     /// same folder is still there.
-    pub fn add(&mut self, folder: &dyn Folder, path: &[u8]) -> Result<Arc<Watch>, Refusal> {
+    pub fn add(&mut self, folder: &dyn Folder, path: &[u8]) -> Result<Arc<Watch>, WatchRefusal> {
         let handle =
-            folder.descriptor().filter(|_| folder.is_local()).ok_or(Refusal::FileSystem)?;
+            folder.descriptor().filter(|_| folder.is_local()).ok_or(WatchRefusal::FileSystem)?;
         // By the handle, so that it is this folder whatever has happened to its path.
         let by_handle = format!("/proc/self/fd/{}", handle.as_raw_fd());
         let id = inotify::add_watch(self.inotify(), by_handle, EVENTS).map_err(|error| {
             if error == Errno::NOSPC {
-                // Other programs hold the rest, so hand half of ours back at the next survey.
+                // Other programs hold the rest, so hand half of ours back at the next refresh.
                 self.own_limit = self.own_limit.min(self.watches.len() / 2);
             }
-            Refusal::Limit
+            WatchRefusal::Limit
         })?;
         if !self.watches.contains_key(&id) {
             if self.watches.len() >= self.own_limit
                 || IN_USE.get().load(Relaxed) >= self.process_limit
             {
                 _ = inotify::remove_watch(self.inotify(), id);
-                return Err(Refusal::Limit);
+                return Err(WatchRefusal::Limit);
             }
             IN_USE.get().fetch_add(1, Relaxed);
         }
@@ -96,7 +107,7 @@ impl Watcher {
         }))
     }
 
-    /// How many watches a survey may keep.
+    /// How many watches a refresh may keep. It falls when the system runs out of them.
     pub fn limit(&self) -> usize {
         self.own_limit
     }
@@ -119,25 +130,27 @@ impl Watcher {
     pub fn drain(&mut self) -> Option<Vec<Event>> {
         let mut polled =
             [PollFd::new(&*self.inotify, PollFlags::IN), PollFd::new(&self.mounts, PollFlags::PRI)];
-        let mut whole =
+        let mut complete =
             rustix::io::retry_on_intr(|| poll(&mut polled, Some(&Timespec::default()))).is_ok();
-        whole &= polled[1].revents().is_empty();
+        complete &= polled[1].revents().is_empty();
         let mut events = Vec::new();
         if !polled[0].revents().is_empty() {
-            whole &= self.read_queued(&mut events).unwrap_or(false);
+            complete &= self.read_queued(&mut events).unwrap_or(false);
         }
-        whole.then_some(events)
+        complete.then_some(events)
     }
 
+    /// Adds the queued events to `events`. Says whether they are complete.
     fn read_queued(&self, events: &mut Vec<Event>) -> rustix::io::Result<bool> {
         const HEADER_BYTES: u64 = 16;
         let mut queued = rustix::io::ioctl_fionread(self.inotify())?;
         let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
         let mut reader = inotify::Reader::new(self.inotify(), &mut buffer);
-        let mut whole = true;
+        let mut complete = true;
         while queued > 0 || !reader.is_buffer_empty() {
             let event = reader.next()?;
             let name = event.file_name().map_or(&b""[..], |name| name.to_bytes());
+            // The kernel pads a name and its NUL to a multiple of the header's size.
             let padded = if name.is_empty() {
                 0
             } else {
@@ -145,18 +158,19 @@ impl Watcher {
             };
             queued = queued.saturating_sub(HEADER_BYTES + padded);
             let flags = event.events();
-            whole &= !flags.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
-            let (what, is_folder) = (what(flags, event.cookie()), flags.contains(ReadFlags::ISDIR));
+            complete &= !flags.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
+            let kind = event_kind(flags, event.cookie());
+            let is_folder = flags.contains(ReadFlags::ISDIR);
             let folders =
                 self.watches.get(&event.wd()).into_iter().flatten().filter_map(Weak::upgrade);
             events.extend(folders.map(|folder| Event {
                 folder,
                 name: name.to_vec(),
-                what,
+                kind,
                 is_folder,
             }));
         }
-        Ok(whole)
+        Ok(complete)
     }
 
     fn inotify(&self) -> BorrowedFd<'_> {
@@ -164,16 +178,17 @@ impl Watcher {
     }
 }
 
-fn what(flags: ReadFlags, cookie: u32) -> What {
+/// The kind of an inotify event. Any other, such as the watched folder's own move, counts as a deletion.
+fn event_kind(flags: ReadFlags, cookie: u32) -> EventKind {
     match flags {
-        _ if flags.contains(ReadFlags::CREATE) => What::Created,
-        _ if flags.contains(ReadFlags::DELETE) => What::Deleted,
-        _ if flags.contains(ReadFlags::MOVED_FROM) => What::MovedFrom(cookie),
-        _ if flags.contains(ReadFlags::MOVED_TO) => What::MovedTo(cookie),
+        _ if flags.contains(ReadFlags::CREATE) => EventKind::Created,
+        _ if flags.contains(ReadFlags::DELETE) => EventKind::Deleted,
+        _ if flags.contains(ReadFlags::MOVED_FROM) => EventKind::MovedFrom(cookie),
+        _ if flags.contains(ReadFlags::MOVED_TO) => EventKind::MovedTo(cookie),
         _ if flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB) => {
-            What::Changed
+            EventKind::Changed
         }
-        _ => What::Deleted,
+        _ => EventKind::Deleted,
     }
 }
 

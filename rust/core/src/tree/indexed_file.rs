@@ -1,4 +1,5 @@
-//! What the tree keeps of a file whose content is indexed.
+//! What the tree keeps of a file whose content is indexed. The signatures themselves are in the
+//! index's store, under the block numbers that are recorded here.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -6,45 +7,53 @@ use std::sync::{Arc, Mutex};
 use crate::source::Stat;
 use crate::sync::lock;
 
-/// The block numbers of files that no tree holds any more, waiting to be used again.
-pub(crate) type Released = Arc<Mutex<Vec<Range<u32>>>>;
+/// The block numbers of files that no tree holds any more, waiting for the store to reuse them.
+pub(crate) type ReleasedBlocks = Arc<Mutex<Vec<Range<u32>>>>;
 
-/// Where a block ends, and how many lines the file has up to there.
+/// Where a block ends in its file.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Cut {
+pub(crate) struct BlockEnd {
+    /// The offset just past the block's last byte.
     pub offset: u64,
+    /// How many lines the file has up to there.
     pub lines: u64,
 }
 
-/// A file as it was when it was signed. Its block numbers are reused once no tree holds it.
+/// A file as it was when it was indexed.
+///
+/// Its block numbers are released only when the last tree that holds it is dropped, so that they
+/// never come to mean another file while a search still walks an old snapshot.
 pub(crate) struct IndexedFile {
+    /// The numbers of its blocks in the store. A binary file has none.
     pub blocks: Range<u32>,
+    /// Its stamp from just before it was read.
     pub stamp: u64,
+    /// Whether any later write is sure to have changed `stamp`.
     pub settled: bool,
-    /// Empty unless its blocks can be read one by one.
-    pub cuts: Box<[Cut]>,
-    pub released: Released,
+    /// The end of each block. Empty if there is only one, or if the text had to be decoded.
+    pub block_ends: Box<[BlockEnd]>,
+    /// Where `blocks` goes when this is dropped.
+    pub released: ReleasedBlocks,
 }
 
 impl IndexedFile {
-    /// Whether `stat` alone shows that the file has not changed since.
-    pub fn proves(&self, stat: &Stat) -> bool {
-        self.settled && self.stamp == stat.stamp()
-    }
-
-    /// Whether the open file with `stat` can be searched by [`IndexedFile::extent`].
+    /// Whether the open file with `stat` can be read block by block, through [`Self::extent`].
     pub fn can_read_blocks(&self, stat: &Stat) -> bool {
-        !self.cuts.is_empty() && self.stamp == stat.stamp()
+        !self.block_ends.is_empty() && self.stamp == stat.stamp()
     }
 
-    /// The bytes of a run of blocks, and how many lines come before them.
+    /// The byte range of a run of blocks, and how many lines come before it.
     pub fn extent(&self, run: &Range<usize>) -> (Range<u64>, u64) {
-        let start = run.start.checked_sub(1).map_or(Cut::default(), |before| self.cuts[before]);
-        (start.offset..self.cuts[run.end - 1].offset, start.lines)
+        let start = match run.start {
+            0 => BlockEnd::default(),
+            first => self.block_ends[first - 1],
+        };
+        (start.offset..self.block_ends[run.end - 1].offset, start.lines)
     }
 
+    /// About how much memory this takes, with the counts of its `Arc` and the allocator's header.
     pub fn bytes(&self) -> usize {
-        size_of::<IndexedFile>() + 3 * size_of::<usize>() + size_of_val(&*self.cuts)
+        size_of::<IndexedFile>() + 3 * size_of::<usize>() + size_of_val(&*self.block_ends)
     }
 }
 

@@ -1,165 +1,159 @@
-//! One step of a walk: what is in a folder now, by the index's word where that can be trusted and
-//! from the disk where it cannot. Scans, sweeps and the index's own upkeep all take this step.
+//! One step of a walk: from a folder that has been reached to its present entries.
+//!
+//! They come from the tree where it can be trusted, and from the disk where it cannot. Scans, sweeps,
+//! indexed searches and the index's own refresh all take this same step.
 
 use std::io;
 use std::sync::Arc;
 
+use super::freshness::{FolderCheck, Trust};
 use super::node::{Entry, Node};
-use crate::confine::VERSION_CONTROL;
+use super::skip_dirs::SkipDirs;
 use crate::name;
 use crate::rules::{RuleFiles, Rules};
 use crate::source::{Folder, Kind, Purpose};
 
-/// A folder that a walk has reached.
-pub(crate) struct Place {
-    /// Absolute, without links.
+/// The nearest open folder at or above a path. A walk does not open folders that the tree covers.
+#[derive(Clone)]
+pub(crate) struct OpenAncestor {
+    /// The open folder.
+    pub folder: Arc<dyn Folder>,
+    /// The length of its absolute path.
+    pub path_len: usize,
+}
+
+impl OpenAncestor {
+    /// The way from this folder to the absolute `path`; empty if `path` is this folder.
+    pub fn relative<'a>(&self, path: &'a [u8]) -> &'a [u8] {
+        below(path, self.path_len)
+    }
+}
+
+/// A folder that a walk has reached and not yet listed.
+pub(crate) struct PendingFolder {
+    /// Its absolute path, without links.
     pub path: Vec<u8>,
-    /// The nearest open folder at or above it, and the length of that one's path.
-    pub via: (Arc<dyn Folder>, usize),
-    /// The rules in force above it.
+    /// The handle through which it is opened.
+    pub ancestor: OpenAncestor,
+    /// The ignore rules in force above it.
     pub rules: Arc<Rules>,
-    /// What the index had here.
+    /// What the tree has at this path.
     pub known: Option<Arc<Node>>,
-    /// Whether `rules` are those that `known` was made under.
-    pub same_rules: bool,
-    /// Whether watches, with no event lost, show that `known` is still the folder at this path.
-    pub vouched: bool,
+    /// How far the way down to `known` can be trusted.
+    pub trust: Trust,
 }
 
 /// A folder's present entries.
-pub(crate) struct View {
+pub(crate) struct Listing {
+    /// The folder's absolute path, without links.
     pub path: Vec<u8>,
-    pub via: (Arc<dyn Folder>, usize),
+    /// The handle through which its entries are opened.
+    pub ancestor: OpenAncestor,
+    /// Its current names and rules, and what the tree knew of each entry.
     pub node: Arc<Node>,
-    pub same_rules: bool,
-    /// Whether a change to an entry would have removed what is known of it.
-    pub vouched: bool,
-    /// The index had something else here, and no event said so.
+    /// How far what the tree knew of the entries can be trusted.
+    pub trust: Trust,
+    /// Whether the tree's node could not be confirmed, although no event had marked it stale.
     pub drifted: bool,
     /// Whether the names were just read from the disk.
     pub relisted: bool,
 }
 
-impl Place {
-    /// Whether the index's word on this folder stands without a look at the disk.
-    fn is_current(&self) -> bool {
-        let current = |node: &Arc<Node>| node.watch.is_some() && !node.stale && !node.polled;
-        self.vouched && self.same_rules && self.known.as_ref().is_some_and(current)
-    }
-
-    /// Makes `via` this folder itself.
+impl PendingFolder {
+    /// Opens this folder, so that `ancestor` is the folder itself.
     pub fn open(&mut self, purpose: Purpose) -> io::Result<()> {
-        self.via = (self.via.0.folder(below(&self.path, self.via.1), purpose)?, self.path.len());
+        let folder = self.ancestor.folder.folder(self.ancestor.relative(&self.path), purpose)?;
+        self.ancestor = OpenAncestor { folder, path_len: self.path.len() };
         Ok(())
     }
 
-    /// The entries. `opened` says that [`Place::open`] was called for listing.
-    pub fn look(mut self, opened: bool, check: &dyn Fn() -> crate::Result<()>) -> io::Result<View> {
-        let current = self.is_current();
-        let vouched = self.vouched && self.known.as_ref().is_some_and(|node| node.watch.is_some());
-        let known = self.known.take();
-        if let Some(node) = known.as_ref().filter(|_| current) {
-            let (path, via, node) = (self.path, self.via, node.clone());
-            return Ok(View {
-                path,
-                via,
-                node,
-                same_rules: true,
-                vouched,
-                drifted: false,
-                relisted: false,
-            });
-        }
-        if !opened {
-            self.open(Purpose::List)?;
-        }
-        let Place { path, via, rules, same_rules, .. } = self;
-        let folder = &*via.0;
-        let unchanged = |stamp| folder.stat(b".").is_ok_and(|stat| stat.stamp() == stamp);
-        let same_names =
-            |node: &&Arc<Node>| !node.stale && (vouched || node.stamp.is_some_and(unchanged));
-        let listed = known.as_ref().filter(same_names);
-        let mut node = match listed {
-            Some(node) => node.clone(),
-            None => Arc::new(Node::list(folder, rules.clone(), check)?),
-        };
-        let files = RuleFiles::load(folder, b"", |name| node.position(name).is_some())?;
-        let own_rules_same = known.as_ref().is_some_and(|old| old.rules.came_from(&path, &files));
-        let same_rules = same_rules && own_rules_same;
-        let relisted = listed.is_none();
-        let drifted = (relisted || !own_rules_same) && known.as_ref().is_some_and(|old| !old.stale);
-        if relisted || !same_rules {
-            let node = Arc::make_mut(&mut node);
-            node.rules = match &known {
-                Some(old) if same_rules => old.rules.clone(),
-                _ => rules.with(&path, files),
-            };
-            known.inspect(|old| node.inherit(old, same_rules));
-        }
-        Ok(View { path, via, node, same_rules, vouched, drifted, relisted })
+    fn required_check(&self) -> FolderCheck {
+        self.trust.check_for(self.known.as_deref())
     }
 
-    /// Goes on to the folder `name` without listing this one.
-    pub fn pass(mut self, name: &[u8]) -> io::Result<Place> {
-        match self.known.clone().filter(|_| self.is_current()) {
-            Some(node) => self.rules = node.rules.clone(),
-            None => {
-                self.open(Purpose::Pass)?;
-                let files = RuleFiles::load(&*self.via.0, b"", |_| true)?;
-                let same = |old: &Arc<Node>| old.rules.came_from(&self.path, &files);
-                self.same_rules &= self.known.as_ref().is_some_and(same);
-                self.rules = self.rules.with(&self.path, files);
+    /// The present entries. The folder is opened only if something must be read from it.
+    pub fn list(mut self, check: &dyn Fn() -> crate::Result<()>) -> io::Result<Listing> {
+        if self.required_check() != FolderCheck::Nothing {
+            self.open(Purpose::List)?;
+        }
+        self.list_opened(check)
+    }
+
+    /// Like [`Self::list`], for a caller that has already opened the folder for listing.
+    pub fn list_opened(self, check: &dyn Fn() -> crate::Result<()>) -> io::Result<Listing> {
+        let required = self.required_check();
+        let PendingFolder { path, ancestor, rules: rules_above, known, trust } = self;
+        let mut trust = trust.inside(known.as_deref());
+        if let (FolderCheck::Nothing, Some(node)) = (required, &known) {
+            let node = node.clone();
+            return Ok(Listing { path, ancestor, node, trust, drifted: false, relisted: false });
+        }
+
+        // The names: the tree's if they are current, else the disk's.
+        let folder = &*ancestor.folder;
+        let (mut node, relisted) = match &known {
+            Some(old) if required.names_are_current(folder) => (old.clone(), false),
+            _ => (Arc::new(Node::list(folder, rules_above.clone(), check)?), true),
+        };
+
+        // The rules: read again, but compiled again only if they differ.
+        let rule_files = RuleFiles::load(folder, b"", |name| node.position(name).is_some())?;
+        let same_own_rules =
+            known.as_ref().is_some_and(|old| old.rules.came_from(&path, &rule_files));
+        trust.same_rules &= same_own_rules;
+        if relisted || !trust.same_rules {
+            let node = Arc::make_mut(&mut node);
+            node.rules = match &known {
+                Some(old) if trust.same_rules => old.rules.clone(),
+                _ => rules_above.with(&path, rule_files),
+            };
+            if let Some(old) = &known {
+                node.inherit(old, trust.same_rules);
             }
         }
-        self.vouched &= self.known.as_ref().is_some_and(|node| node.watch.is_some());
+
+        let drifted = (relisted || !same_own_rules) && known.is_some_and(|old| !old.stale);
+        Ok(Listing { path, ancestor, node, trust, drifted, relisted })
+    }
+
+    /// Goes down to the subfolder `name`, gathering this folder's rules without listing it.
+    pub fn descend(mut self, name: &[u8]) -> io::Result<PendingFolder> {
+        if let (FolderCheck::Nothing, Some(node)) = (self.required_check(), &self.known) {
+            self.rules = node.rules.clone();
+        } else {
+            self.open(Purpose::Pass)?;
+            let rule_files = RuleFiles::load(&*self.ancestor.folder, b"", |_| true)?;
+            self.trust.same_rules &=
+                self.known.as_ref().is_some_and(|old| old.rules.came_from(&self.path, &rule_files));
+            self.rules = self.rules.with(&self.path, rule_files);
+        }
+        self.trust = self.trust.inside(self.known.as_deref());
         self.known = self.known.and_then(|node| node.child(name).cloned());
         self.path = name::join(&self.path, name);
         Ok(self)
     }
 }
 
-impl View {
-    /// The place of the folder `entry`, which is at `path`.
-    pub fn enter(&self, entry: &Entry, path: Vec<u8>) -> Place {
-        Place {
+impl Listing {
+    /// The subfolder `entry`, which is at the absolute `path`.
+    pub fn enter(&self, entry: &Entry, path: Vec<u8>) -> PendingFolder {
+        PendingFolder {
             path,
-            via: self.via.clone(),
+            ancestor: self.ancestor.clone(),
             rules: self.node.rules.clone(),
             known: entry.folder().cloned(),
-            same_rules: self.same_rules,
-            vouched: self.vouched,
+            trust: self.trust,
         }
     }
 
-    /// Whether the rules or `skip_dirs` leave out `entry`, which is at `path`.
+    /// Whether the rules or `skip_dirs` leave out `entry`, which is at the absolute `path`.
     pub fn ignores(&self, entry: &Entry, path: &[u8], skip_dirs: &SkipDirs) -> bool {
-        entry
-            .ignored
-            .unwrap_or_else(|| skip_dirs.ignore(&self.node, path, entry.kind == Kind::Folder))
+        let is_folder = entry.kind == Kind::Folder;
+        entry.ignored.unwrap_or_else(|| skip_dirs.ignores(&self.node.rules, path, is_folder))
     }
 }
 
-/// The names of folders that walks don't enter.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct SkipDirs(pub Vec<Vec<u8>>);
-
-impl SkipDirs {
-    fn has(&self, name: &[u8]) -> bool {
-        self.0.iter().any(|skipped| skipped == name)
-    }
-
-    /// Whether the folder `name` stays out even when ignored paths are asked for.
-    pub fn always(&self, name: &[u8]) -> bool {
-        VERSION_CONTROL.contains(&name) && self.has(name)
-    }
-
-    /// Whether `path`, an entry of `node`, is left out by its name or by the rules.
-    pub fn ignore(&self, node: &Node, path: &[u8], is_folder: bool) -> bool {
-        (is_folder && self.has(name::split_last(path).1)) || node.rules.ignore(path, is_folder)
-    }
-}
-
-/// What is left of the absolute `path` below its first `len` bytes.
+/// What is left of the absolute `path` below the folder that its first `len` bytes name.
 pub(crate) fn below(path: &[u8], len: usize) -> &[u8] {
     path.get(len + 1..).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! An entry as a visitor gets it.
+//! An entry as a visitor gets it: the means to open it, and what the index says about its content.
 
 use std::cell::OnceCell;
 use std::io;
@@ -7,56 +7,70 @@ use std::sync::Arc;
 
 use crate::index::Snapshot;
 use crate::source::{Content, Folder, Kind, Purpose, Stat};
-use crate::tree::{Entry, IndexedFile, Known, View, below};
+use crate::tree::{Entry, IndexedFile, Known, Listing};
 use crate::{Location, Result, name};
 
 /// Opening a folder pays once this many of its files are opened.
 const WORTH_OPENING: usize = 3;
 
-/// The folder of a batch of entries, which the index may have spared the walk from opening.
+/// The folder of a batch of entries, opened only when needed. A walk that had the folder's names
+/// from the index has not opened it.
 pub(super) struct LazyFolder<'a> {
-    view: &'a View,
-    batch: usize,
+    /// The folder's entries and path.
+    listing: &'a Listing,
+    /// How many entries the batch has.
+    batch_len: usize,
+    /// The folder's handle, once it has been opened here.
     opened: OnceCell<Arc<dyn Folder>>,
 }
 
 impl<'a> LazyFolder<'a> {
-    pub fn new(view: &'a View, batch: usize) -> Self {
-        LazyFolder { view, batch, opened: OnceCell::new() }
+    pub fn new(listing: &'a Listing, batch_len: usize) -> Self {
+        LazyFolder { listing, batch_len, opened: OnceCell::new() }
     }
 
-    fn rest(&self) -> &[u8] {
-        below(&self.view.path, self.view.via.1)
+    /// The folder's path from the nearest open one; empty if it is itself open.
+    fn relative_path(&self) -> &[u8] {
+        self.listing.ancestor.relative(&self.listing.path)
     }
 
+    /// The folder's handle, opened on first use.
     fn get(&self) -> io::Result<&dyn Folder> {
-        let via = &*self.view.via.0;
-        match self.opened.get() {
-            _ if self.rest().is_empty() => Ok(via),
-            Some(opened) => Ok(&**opened),
-            None => {
-                via.folder(self.rest(), Purpose::Pass).map(|f| &**self.opened.get_or_init(|| f))
-            }
+        let ancestor = &*self.listing.ancestor.folder;
+        if self.relative_path().is_empty() {
+            return Ok(ancestor);
         }
+        if let Some(opened) = self.opened.get() {
+            return Ok(&**opened);
+        }
+        let opened = ancestor.folder(self.relative_path(), Purpose::Pass)?;
+        Ok(&**self.opened.get_or_init(|| opened))
     }
 
+    /// Opens the file `name`. In a small batch that is done from the ancestor, in one call.
     fn file(&self, name: &[u8]) -> io::Result<Box<dyn Content>> {
-        if self.batch < WORTH_OPENING && !self.rest().is_empty() {
-            return self.view.via.0.file(&name::join(self.rest(), name));
+        if self.batch_len < WORTH_OPENING && !self.relative_path().is_empty() {
+            return self.listing.ancestor.folder.file(&name::join(self.relative_path(), name));
         }
         self.get()?.file(name)
     }
 }
 
+/// How a [`WalkEntry`] was come by.
 enum Origin<'a> {
+    /// A walk selected it from a folder.
     Listed { folder: &'a LazyFolder<'a>, entry: &'a Entry, snapshot: Option<&'a Snapshot> },
+    /// The caller named it.
     Named(&'a Location),
 }
 
 /// An entry that a walk selected, or a file that was named.
 pub(crate) struct WalkEntry<'a> {
+    /// How it is reached.
     origin: Origin<'a>,
+    /// Its name in its folder.
     pub name: &'a [u8],
+    /// What it is, links not followed.
     pub kind: Kind,
     /// 1 for an entry of the folder where the walk started.
     pub depth: usize,
@@ -64,15 +78,18 @@ pub(crate) struct WalkEntry<'a> {
     pub check: &'a dyn Fn() -> Result<()>,
 }
 
-/// The index's verdict on a file's content.
+/// What the index says about a file's content.
 pub(crate) enum Verdict<'a> {
+    /// The whole file must be searched.
     Unknown,
+    /// The file need not be opened.
     CannotMatch,
-    /// Only these of its blocks can match, if it still is as it was signed.
+    /// Only these runs of its blocks can match, provided that the file is still as it was indexed.
     Blocks(&'a IndexedFile, Vec<Range<usize>>),
 }
 
 impl<'a> WalkEntry<'a> {
+    /// An entry that a walk selected from `folder`.
     pub(super) fn listed(
         folder: &'a LazyFolder<'a>,
         entry: &'a Entry,
@@ -80,15 +97,23 @@ impl<'a> WalkEntry<'a> {
         snapshot: Option<&'a Snapshot>,
         check: &'a dyn Fn() -> Result<()>,
     ) -> Self {
-        let (name, kind) = (folder.view.node.name(entry), entry.kind);
-        WalkEntry { origin: Origin::Listed { folder, entry, snapshot }, name, kind, depth, check }
+        let name = folder.listing.node.name(entry);
+        WalkEntry {
+            origin: Origin::Listed { folder, entry, snapshot },
+            name,
+            kind: entry.kind,
+            depth,
+            check,
+        }
     }
 
+    /// A file that the caller named.
     pub fn named(file: &'a Location, check: &'a dyn Fn() -> Result<()>) -> Self {
         let name = name::split_last(&file.real).1;
         WalkEntry { origin: Origin::Named(file), name, kind: Kind::File, depth: 0, check }
     }
 
+    /// Opens it for reading.
     pub fn open(&self) -> io::Result<Box<dyn Content>> {
         match self.origin {
             Origin::Listed { folder, .. } => folder.file(self.name),
@@ -96,6 +121,7 @@ impl<'a> WalkEntry<'a> {
         }
     }
 
+    /// Describes it, links not followed.
     pub fn stat(&self) -> io::Result<Stat> {
         match self.origin {
             Origin::Listed { folder, .. } => folder.get()?.stat(self.name),
@@ -103,34 +129,34 @@ impl<'a> WalkEntry<'a> {
         }
     }
 
-    /// Absolute, without links.
+    /// Its absolute path, without links.
     pub fn real(&self) -> Vec<u8> {
         match self.origin {
-            Origin::Listed { folder, .. } => name::join(&folder.view.path, self.name),
+            Origin::Listed { folder, .. } => name::join(&folder.listing.path, self.name),
             Origin::Named(file) => file.real.clone(),
         }
     }
 
-    /// A block is passed over only if its signature is current and rules it out. Where no watch
-    /// vouches for a signature, the file's stamp must.
+    /// Asks the index which of the file's blocks can match, if its signatures are current.
     pub fn verdict(&self) -> Verdict<'a> {
         let Origin::Listed { folder, entry, snapshot: Some(snapshot) } = self.origin else {
             return Verdict::Unknown;
         };
-        let (Known::File { first_block, blocks, aliased, signed }, Some(candidates)) =
+        let (&Known::File { first_block, block_count, aliased, ref file }, Some(candidates)) =
             (&entry.known, &snapshot.candidates)
         else {
             return Verdict::Unknown;
         };
-        if (!folder.view.vouched || *aliased) && !self.stat().is_ok_and(|stat| signed.proves(&stat))
-        {
+        if !folder.listing.trust.file_is_current(file, aliased, || self.stat()) {
             snapshot.report_drift();
             return Verdict::Unknown;
         }
-        match candidates.any(*first_block..first_block + blocks) {
-            false => Verdict::CannotMatch,
-            true if *blocks == 1 => Verdict::Unknown,
-            true => Verdict::Blocks(signed, candidates.runs(*first_block, *blocks)),
+        if !candidates.any(first_block..first_block + block_count) {
+            Verdict::CannotMatch
+        } else if block_count == 1 {
+            Verdict::Unknown
+        } else {
+            Verdict::Blocks(file, candidates.runs(first_block, block_count))
         }
     }
 }

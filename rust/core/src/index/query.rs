@@ -1,4 +1,7 @@
-//! From a regex to the grams that any match must hold. What is not understood means "match all".
+//! The query planner: from a regex to the grams that any match must contain.
+//!
+//! Each piece of the pattern is reduced to a [`Shape`], and shapes are joined from the bottom up.
+//! Whatever is not understood becomes [`Query::All`], so a query can only be too generous.
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
@@ -6,17 +9,21 @@ use super::grams;
 
 /// The most spellings that one stretch of a pattern is expanded to.
 const MAX_SPELLINGS: usize = 16;
-/// The most grams asked for one literal, and in all.
+/// The most grams that are asked for one line of a literal.
 const MAX_LITERAL_GRAMS: usize = 48;
+/// The most grams in a query. A larger one is replaced by [`Query::All`].
 const MAX_GRAMS: usize = 20_000;
 
 /// A condition on the grams of a block.
 #[derive(Clone, Debug)]
 pub(crate) enum Query {
+    /// Every block passes.
     All,
-    /// Every one of these hashes.
+    /// The block has a gram with each of these hashes.
     Grams(Vec<u16>),
+    /// It passes all of these.
     And(Vec<Query>),
+    /// It passes at least one of these.
     Or(Vec<Query>),
 }
 
@@ -29,7 +36,8 @@ impl Query {
         if query.grams() > MAX_GRAMS { Query::All } else { query }
     }
 
-    /// A match that spans lines may span blocks, so only one of its parts can be asked for.
+    /// Weakens a query to its strongest part. A match that spans lines may span blocks, so no one
+    /// block need have all the parts.
     fn for_one_block(self) -> Query {
         match self {
             Query::And(parts) => parts
@@ -42,6 +50,7 @@ impl Query {
         }
     }
 
+    /// How many grams it has in all.
     fn grams(&self) -> usize {
         match self {
             Query::All => 0,
@@ -59,21 +68,22 @@ impl Query {
         }
     }
 
+    /// All of `parts`, the strongest first so that a probe can stop early.
     fn and(mut parts: Vec<Query>) -> Query {
         parts.retain(|part| !matches!(part, Query::All));
         parts.sort_by_cached_key(|part| std::cmp::Reverse(part.strength()));
         if parts.len() > 1 { Query::And(parts) } else { parts.pop().unwrap_or(Query::All) }
     }
 
+    /// Any of `parts`.
     fn or(mut parts: Vec<Query>) -> Query {
-        match parts.iter().any(|part| matches!(part, Query::All)) {
-            false if parts.len() > 1 => Query::Or(parts),
-            false => parts.pop().unwrap_or(Query::All),
-            true => Query::All,
+        if parts.iter().any(|part| matches!(part, Query::All)) {
+            return Query::All;
         }
+        if parts.len() > 1 { Query::Or(parts) } else { parts.pop().unwrap_or(Query::All) }
     }
 
-    /// Blocks end at line ends, so each line of a literal is asked for by itself.
+    /// The query for `text`. Blocks end at line ends, so each of its lines is asked for by itself.
     fn literal(text: &[u8]) -> Query {
         let line = |line| {
             let mut hashes = grams::of_literal(line);
@@ -95,10 +105,12 @@ enum Shape {
     Open { first: Spellings, inner: Vec<Query>, last: Spellings },
 }
 
-fn nothing() -> Spellings {
+/// The one spelling of a piece that matches no characters.
+fn empty_text() -> Spellings {
     vec![Vec::new()]
 }
 
+/// The query for a block that contains one of `spellings`.
 fn one_of(spellings: &Spellings) -> Query {
     Query::or(spellings.iter().map(|text| Query::literal(text)).collect())
 }
@@ -110,10 +122,12 @@ fn product(a: &Spellings, b: &Spellings) -> Option<Spellings> {
 }
 
 impl Shape {
+    /// The shape of a piece of which only `query` is known.
     fn passing(query: Query) -> Shape {
-        Shape::Open { first: nothing(), inner: vec![query], last: nothing() }
+        Shape::Open { first: empty_text(), inner: vec![query], last: empty_text() }
     }
 
+    /// The query that every match of this shape passes.
     fn into_query(self) -> Query {
         match self {
             Shape::Exactly(spellings) => one_of(&spellings),
@@ -124,6 +138,8 @@ impl Shape {
         }
     }
 
+    /// The shape of this piece followed by `next`. The texts on both sides of the join are combined
+    /// where they are few enough, which gives the grams that cross it.
     fn then(self, next: Shape) -> Shape {
         let open = |first, inner, last| Shape::Open { first, inner, last };
         match (self, next) {
@@ -133,12 +149,16 @@ impl Shape {
             },
             (Shape::Exactly(a), Shape::Open { first, mut inner, last }) => {
                 let both = product(&a, &first);
-                inner.extend(both.is_none().then(|| one_of(&first)));
+                if both.is_none() {
+                    inner.push(one_of(&first));
+                }
                 open(both.unwrap_or(a), inner, last)
             }
             (Shape::Open { first, mut inner, last }, Shape::Exactly(b)) => {
                 let both = product(&last, &b);
-                inner.extend(both.is_none().then(|| one_of(&last)));
+                if both.is_none() {
+                    inner.push(one_of(&last));
+                }
                 open(first, inner, both.unwrap_or(b))
             }
             (
@@ -156,16 +176,19 @@ impl Shape {
     }
 }
 
+/// The shape of `hir`.
 fn analyse(hir: &Hir) -> Shape {
     match hir.kind() {
-        HirKind::Empty | HirKind::Look(_) => Shape::Exactly(nothing()),
+        HirKind::Empty | HirKind::Look(_) => Shape::Exactly(empty_text()),
         // Part of a character could be part of one that folding replaces.
         HirKind::Literal(text) if str::from_utf8(&text.0).is_err() => Shape::passing(Query::All),
         HirKind::Literal(text) => Shape::Exactly(vec![text.0.to_vec()]),
-        HirKind::Class(class) => spell(class).map_or(Shape::passing(Query::All), Shape::Exactly),
+        HirKind::Class(class) => {
+            class_members(class).map_or(Shape::passing(Query::All), Shape::Exactly)
+        }
         HirKind::Capture(capture) => analyse(&capture.sub),
         HirKind::Repetition(repeat) => match (repeat.min, repeat.max, analyse(&repeat.sub)) {
-            (0, Some(1), once) => either(vec![Shape::Exactly(nothing()), once]),
+            (0, Some(1), once) => alternatives(vec![Shape::Exactly(empty_text()), once]),
             (0, ..) => Shape::passing(Query::All),
             (_, _, Shape::Exactly(once)) => {
                 Shape::Open { first: once.clone(), inner: Vec::new(), last: once }
@@ -173,13 +196,14 @@ fn analyse(hir: &Hir) -> Shape {
             (_, _, open) => open,
         },
         HirKind::Concat(parts) => {
-            parts.iter().map(analyse).fold(Shape::Exactly(nothing()), Shape::then)
+            parts.iter().map(analyse).fold(Shape::Exactly(empty_text()), Shape::then)
         }
-        HirKind::Alternation(parts) => either(parts.iter().map(analyse).collect()),
+        HirKind::Alternation(parts) => alternatives(parts.iter().map(analyse).collect()),
     }
 }
 
-fn either(shapes: Vec<Shape>) -> Shape {
+/// The shape of a choice among `shapes`.
+fn alternatives(shapes: Vec<Shape>) -> Shape {
     let exact = shapes.iter().map(|shape| match shape {
         Shape::Exactly(spellings) => Some(&spellings[..]),
         Shape::Open { .. } => None,
@@ -190,8 +214,8 @@ fn either(shapes: Vec<Shape>) -> Shape {
     }
 }
 
-/// The members of a small class.
-fn spell(class: &Class) -> Option<Spellings> {
+/// The members of `class` with their case folded; `None` if there are none or too many.
+fn class_members(class: &Class) -> Option<Spellings> {
     let class = match class {
         Class::Unicode(class) => std::borrow::Cow::Borrowed(class),
         Class::Bytes(class) => std::borrow::Cow::Owned(class.to_unicode_class()?),

@@ -1,0 +1,115 @@
+//! A running index: starting it, taking a snapshot, building it on demand, and ending it.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, SystemTime};
+
+use super::build::Round;
+use super::key::IndexKey;
+use super::query::Query;
+use super::shared::Shared;
+use super::snapshot::Snapshot;
+use super::{background, memory};
+use crate::rules::Rules;
+use crate::source::Folder;
+use crate::sync::{lock, try_lock};
+use crate::tree::Trust;
+use crate::{Budget, Result};
+
+/// How often `warm` looks whether the round that it waits for has ended.
+const TAKEOVER_POLL: Duration = Duration::from_micros(500);
+
+/// An index and its background thread, which ends when this is dropped.
+pub(super) struct Index {
+    /// The index itself.
+    pub shared: Arc<Shared>,
+    /// The background thread. Tests do without one.
+    pub thread: Option<JoinHandle<()>>,
+}
+
+impl Index {
+    /// Makes an empty index, and starts the thread that builds it.
+    pub fn start(key: IndexKey) -> io::Result<Index> {
+        let shared = Shared::new(key, SystemTime::now)?;
+        let for_thread = shared.clone();
+        let thread = thread::Builder::new()
+            .name("toolroll-index".into())
+            .spawn(move || background::run(&for_thread))?;
+        Ok(Index { shared, thread: Some(thread) })
+    }
+
+    /// Applies every queued event, then takes the tree and probes the signatures with `query`.
+    /// `None` if there is no tree yet.
+    ///
+    /// The search has just opened `root` and read the `outer_rules` above it. No watch covers
+    /// either, so they are compared here with those that the tree was built from.
+    pub fn snapshot(
+        &self,
+        root: &dyn Folder,
+        outer_rules: &Rules,
+        query: Option<&Query>,
+    ) -> Option<Snapshot> {
+        let identity = root.stat(b".").ok()?.identity;
+        let snapshot = self.shared.update(|state| {
+            state.apply_events(&self.shared.key);
+            let same_root = state.tree.as_ref().is_some_and(|tree| tree.identity == identity);
+            if !same_root && state.events_are_complete() && state.ready {
+                state.require_full_check();
+            }
+            let tree = state.tree.as_ref()?;
+            Some(Snapshot {
+                root: tree.root.clone(),
+                trust: Trust {
+                    watch_is_valid: same_root && state.events_are_complete(),
+                    same_rules: tree.outer_rules.same_as(outer_rules),
+                },
+                candidates: query.and_then(|query| state.store.probe(query)),
+                drift_reported: AtomicBool::new(false),
+                shared: self.shared.clone(),
+            })
+        })?;
+        if !snapshot.trust.same_rules {
+            snapshot.report_drift();
+        }
+        Some(snapshot)
+    }
+
+    /// Builds to the end on the caller's thread, taking over from the background thread.
+    pub fn warm(
+        &self,
+        budget: &Budget<'_>,
+        progress: &dyn Fn(usize, usize) -> Result<()>,
+    ) -> Result<()> {
+        let shared = &*self.shared;
+        let building = loop {
+            shared.cancel_background.store(true, SeqCst);
+            if let Some(guard) = try_lock(&shared.building) {
+                break guard;
+            }
+            budget.check()?;
+            thread::sleep(TAKEOVER_POLL);
+        };
+        let built = Round { shared, budget, urgent: true, force_full: false }.run(progress);
+        drop(building);
+        shared.waker.wake();
+        built?;
+        Ok(())
+    }
+}
+
+impl Drop for Index {
+    fn drop(&mut self) {
+        self.shared.closed.store(true, SeqCst);
+        self.shared.cancel_background.store(true, SeqCst);
+        self.shared.waker.wake();
+        if let Some(thread) = self.thread.take() {
+            _ = thread.join();
+        }
+        // A running search may still hold `shared`, so the state is freed here, after the lock.
+        let state = std::mem::take(&mut *lock(&self.shared.state));
+        drop(state);
+        memory::trim_heap();
+    }
+}

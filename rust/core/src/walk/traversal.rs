@@ -1,0 +1,300 @@
+//! The walk below one start, as tasks for the scheduler.
+//!
+//! A folder's task lists it, selects among its entries, and splits into a task for each subfolder and
+//! for each batch of files. A batch's task hands its entries to the visitor.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::entry::{LazyFolder, WalkEntry};
+use super::filter::Filter;
+use super::prefilter::Prefilter;
+use super::start::Start;
+use super::visitor::{Visited, Visitor};
+use crate::confine::Sandbox;
+use crate::error::{is_exhaustion, is_vanishing, reason};
+use crate::glob::Progress;
+use crate::index::Snapshot;
+use crate::parallel::{TaskResult, Work};
+use crate::source::Kind;
+use crate::tree::{Entry, Listing, PendingFolder, SkipDirs, below};
+use crate::{Error, Result, name};
+
+/// Folders nested deeper than this below the start are reported as not searched.
+const MAX_DEPTH: usize = 4096;
+/// A visitor with batches this large is cheap, and the budget is not checked between its visits.
+const CHEAP_BATCH: usize = 100;
+
+/// An entry's item, or why the entry was skipped.
+pub(super) type Report<T> = Visited<std::result::Result<T, String>>;
+
+/// How deep a folder is, and how far the globs have matched on the way to it.
+pub(super) struct Position {
+    /// The depth of its entries: 1 in the start folder.
+    depth: usize,
+    /// How far the start's pattern has matched.
+    pattern: Progress,
+    /// How far the filter's globs have matched.
+    filter: Progress,
+}
+
+/// One piece of a walk.
+pub(super) enum Task {
+    /// List this folder.
+    Folder(PendingFolder, Position),
+    /// Visit the entries of `listing` at the indexes `chosen`, which are at `depth`.
+    Entries { listing: Arc<Listing>, depth: usize, chosen: Vec<u32> },
+}
+
+/// A walk below one start.
+pub(super) struct Traversal<'a, V> {
+    /// What is done with each selected entry.
+    pub visitor: &'a V,
+    /// Says which paths are denied.
+    pub sandbox: &'a Sandbox,
+    /// The folders that are left out by name.
+    pub skip_dirs: &'a SkipDirs,
+    /// Where the walk begins, and the pattern for what is below.
+    pub start: &'a Start,
+    /// The call's other conditions on entries.
+    pub filter: &'a Filter,
+    /// What the index knows; `None` for a scan.
+    pub snapshot: Option<&'a Snapshot>,
+    /// What lets the walk skip indexed files and subtrees.
+    pub prefilter: Prefilter<'a>,
+    /// How many results are enough.
+    pub need: usize,
+    /// Set once an entry was left out only because it is ignored. All starts of a call share it.
+    pub saw_ignored: &'a AtomicBool,
+    /// Set once there is a result.
+    pub found_any: AtomicBool,
+}
+
+impl<V: Visitor> Work for Traversal<'_, V> {
+    type Task = Task;
+    type Item = Report<V::Item>;
+    type Local = V::Local;
+
+    fn local(&self) -> V::Local {
+        self.visitor.local()
+    }
+
+    fn perform(
+        &self,
+        local: &mut V::Local,
+        task: Task,
+        check: &dyn Fn() -> Result<()>,
+    ) -> Result<TaskResult<Task, Self::Item>> {
+        match task {
+            Task::Folder(pending, position) => self.expand(pending, &position, check),
+            Task::Entries { listing, depth, chosen } => {
+                self.visit(local, &listing, depth, &chosen, check)
+            }
+        }
+    }
+}
+
+impl<V: Visitor> Traversal<'_, V> {
+    /// The task for the start folder, from which all others come.
+    pub fn first_task(&self, start_folder: PendingFolder) -> Task {
+        let position = Position {
+            depth: 1,
+            pattern: self.start.pattern.start(),
+            filter: self.filter.globs.start(),
+        };
+        Task::Folder(start_folder, position)
+    }
+
+    /// Lists a folder and splits it into tasks. Only the start folder's failure fails the walk.
+    fn expand(
+        &self,
+        pending: PendingFolder,
+        position: &Position,
+        check: &dyn Fn() -> Result<()>,
+    ) -> Result<TaskResult<Task, Report<V::Item>>> {
+        let path = pending.path.clone();
+        let listed = if position.depth > MAX_DEPTH {
+            Err(io::Error::other(format!("nested more than {MAX_DEPTH} folders deep")))
+        } else {
+            pending.list(check)
+        };
+        match listed {
+            Ok(listing) => {
+                Ok(TaskResult::Split(self.select(Arc::new(listing), position, check)?))
+            }
+            Err(error) if position.depth == 1 => Err(self.start.location.error(&error)),
+            Err(error) => Ok(TaskResult::Done(self.skip(&path, &error)?.into_iter().collect(), 0)),
+        }
+    }
+
+    /// The tasks for a folder's wanted entries, in path order.
+    fn select(
+        &self,
+        listing: Arc<Listing>,
+        position: &Position,
+        check: &dyn Fn() -> Result<()>,
+    ) -> Result<Vec<Task>> {
+        if listing.drifted
+            && let Some(snapshot) = self.snapshot
+        {
+            snapshot.report_drift();
+        }
+        let end_batch = |tasks: &mut Vec<Task>, chosen: &mut Vec<u32>| {
+            if !chosen.is_empty() {
+                let chosen = std::mem::take(chosen);
+                tasks.push(Task::Entries {
+                    listing: listing.clone(),
+                    depth: position.depth,
+                    chosen,
+                });
+            }
+        };
+        let visits_all_kinds = self.filter.listing_depth.is_some();
+        let may_descend = self.filter.listing_depth.is_none_or(|depth| position.depth < depth);
+        let mut tasks = Vec::new();
+        let mut chosen = Vec::new();
+        let mut path = Vec::new();
+        for (at, entry) in listing.node.entries.iter().enumerate() {
+            if at % 256 == 255 {
+                check()?;
+            }
+            if self.prefilter.rules_out(entry, listing.trust, || self.ignored_matter()) {
+                continue;
+            }
+            let name = listing.node.name(entry);
+            let is_folder = entry.kind == Kind::Folder;
+            let inside = if is_folder { self.position_inside(position, name) } else { None };
+            let wanted = match entry.kind {
+                Kind::Folder => inside.is_some(),
+                Kind::File => self.wants_file(position, name),
+                Kind::Link | Kind::Special => visits_all_kinds,
+            };
+            if !wanted || !self.may_see(&listing, entry, &mut path) {
+                continue;
+            }
+            if !is_folder || visits_all_kinds {
+                chosen.push(at as u32);
+            }
+            if may_descend && let Some(inside) = inside {
+                // The entries so far come before the subfolder's.
+                end_batch(&mut tasks, &mut chosen);
+                tasks.push(Task::Folder(listing.enter(entry, path.clone()), inside));
+            } else if chosen.len() == V::BATCH {
+                end_batch(&mut tasks, &mut chosen);
+            }
+        }
+        end_batch(&mut tasks, &mut chosen);
+        Ok(tasks)
+    }
+
+    /// Whether the walk must come upon ignored paths: because they are wanted, or because an empty
+    /// result might still have to say that some were left out.
+    fn ignored_matter(&self) -> bool {
+        self.filter.scope.include_ignored
+            || !(self.saw_ignored.load(Relaxed) || self.found_any.load(Relaxed))
+    }
+
+    /// The position in the subfolder `name`; `None` if nothing in it can be wanted.
+    fn position_inside(&self, position: &Position, name: &[u8]) -> Option<Position> {
+        if self.skip_dirs.always_skips(name) {
+            return None;
+        }
+        Some(Position {
+            depth: position.depth + 1,
+            pattern: self.start.pattern.enter(&position.pattern, name)?,
+            filter: self.filter.globs.enter(&position.filter, name)?,
+        })
+    }
+
+    /// Whether the file `name` passes the start's pattern and the filter's globs and types.
+    fn wants_file(&self, position: &Position, name: &[u8]) -> bool {
+        self.start.pattern.admits(&position.pattern, name)
+            && self.filter.globs.admits(&position.filter, name)
+            && self.filter.admits_type(name)
+    }
+
+    /// Whether `entry` is neither hidden, denied nor ignored. If so, `path` is left holding its
+    /// absolute path; the one buffer serves a whole folder.
+    fn may_see(&self, listing: &Listing, entry: &Entry, path: &mut Vec<u8>) -> bool {
+        let name = listing.node.name(entry);
+        let scope = self.filter.scope;
+        if !scope.include_hidden && name.starts_with(b".") {
+            return false;
+        }
+        path.clear();
+        path.extend_from_slice(&listing.path);
+        path.push(b'/');
+        path.extend_from_slice(name);
+        if !self.sandbox.deny.is_empty() && self.is_denied(path, entry.kind == Kind::Folder) {
+            return false;
+        }
+        let ignored = !scope.include_ignored && listing.ignores(entry, path, self.skip_dirs);
+        if ignored && !self.saw_ignored.load(Relaxed) {
+            self.saw_ignored.store(true, Relaxed);
+        }
+        !ignored
+    }
+
+    /// Whether `deny` covers an entry: by its real `path`, or by its path through the link that the
+    /// walk started at.
+    fn is_denied(&self, path: &[u8], is_folder: bool) -> bool {
+        let start = &self.start.location;
+        let deny = &self.sandbox.deny;
+        let asked = || name::join(&start.asked, below(path, start.real.len()));
+        deny.hides(path, is_folder)
+            || (start.asked != start.real && deny.hides(&asked(), is_folder))
+    }
+
+    /// Hands a batch of entries to the visitor. If the work stops, gives what it has so far.
+    fn visit(
+        &self,
+        local: &mut V::Local,
+        listing: &Listing,
+        depth: usize,
+        chosen: &[u32],
+        check: &dyn Fn() -> Result<()>,
+    ) -> Result<TaskResult<Task, Report<V::Item>>> {
+        let mut reports = Vec::new();
+        let mut total = 0;
+        let folder = LazyFolder::new(listing, chosen.len());
+        for &at in chosen {
+            if total >= self.need || (V::BATCH < CHEAP_BATCH && check().is_err()) {
+                break;
+            }
+            let entry = &listing.node.entries[at as usize];
+            let entry = WalkEntry::listed(&folder, entry, depth, self.snapshot, check);
+            let path = || name::join(&listing.path, entry.name);
+            match self.visitor.visit(local, &entry) {
+                Ok(None) => {}
+                Ok(Some((item, weight))) => {
+                    total += weight;
+                    reports.push(Visited {
+                        path: self.start.shown(&path()),
+                        item: Ok(item),
+                        weight,
+                    });
+                }
+                Err(_) if check().is_err() => break,
+                Err(error) => reports.extend(self.skip(&path(), &error)?),
+            }
+        }
+        if total > 0 {
+            self.found_any.store(true, Relaxed);
+        }
+        Ok(TaskResult::Done(reports, total))
+    }
+
+    /// Decides what an `error` at `path` means. Running out of resources, or one of our own errors,
+    /// ends the walk. An entry that has vanished is not mentioned, and any other is reported.
+    fn skip<T>(&self, path: &[u8], error: &io::Error) -> Result<Option<Report<T>>> {
+        let path = self.start.shown(path);
+        if is_exhaustion(error) || error.get_ref().is_some_and(|inner| inner.is::<Error>()) {
+            return Err(Error::io(&path, error));
+        }
+        if is_vanishing(error) {
+            return Ok(None);
+        }
+        Ok(Some(Visited { path, item: Err(reason(error)), weight: 0 }))
+    }
+}
