@@ -42,12 +42,11 @@ def bar(y: float, ms: float, colour: str) -> str:
     return box(LEFT, y, place(ms) - LEFT, colour) + label
 
 
-def verdict(figures: dict[str, float]) -> str:
-    """Where many queries were asked, this is the median of their ratios."""
-    faster = figures.get("times_faster", figures["peer_ms"] / figures["ours_ms"])
-    times = max(faster, 1 / faster)
-    shown = f"{times:.1f}" if times < 10 else f"{times:,.0f}"
-    return f"{shown}× {'faster' if faster > 1 else 'slower'}"
+def speed_up(figures: dict[str, float]) -> str:
+    """The label for ripgrep's time over toolroll's: over many queries, the median of the ratios."""
+    times = figures.get("times_faster", figures["peer_ms"] / figures["ours_ms"])
+    decimals = 2 if times < 1 else 1 if times < 10 else 0
+    return f"{times:,.{decimals}f}× as fast"
 
 
 def draw(run: dict[str, Any]) -> str:
@@ -72,7 +71,7 @@ def draw(run: dict[str, Any]) -> str:
             bar(y, ours, OURS),
             bar(y + 13, peer, PEER),
             text(
-                WIDTH - 12, y + 17, verdict(figures[name]), 'text-anchor="end" font-weight="bold"'
+                WIDTH - 12, y + 17, speed_up(figures[name]), 'text-anchor="end" font-weight="bold"'
             ),
         ]
     return "\n".join([*parts, "</svg>\n"])
