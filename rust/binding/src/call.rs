@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use toolroll_core::{Budget, Result};
+use toolroll_core::{Deadline, Result};
 
 use crate::error;
 
@@ -51,7 +51,7 @@ pub fn run<T: Send>(
     py: Python<'_>,
     timeout: Duration,
     cancel: Option<&Cancel>,
-    work: impl FnOnce(&Budget<'_>) -> Result<T> + Send,
+    work: impl FnOnce(&Deadline<'_>) -> Result<T> + Send,
 ) -> PyResult<T> {
     let from_signal = OnceLock::new();
     let is_interrupted = || match Python::try_attach(|py| py.check_signals()) {
@@ -65,8 +65,8 @@ pub fn run<T: Send>(
     };
     let outcome = py.detach(|| {
         let flag = cancel.map(|cancel| &cancel.0);
-        let budget = Budget::new(timeout, flag).interrupted_by(&is_interrupted);
-        catch_unwind(AssertUnwindSafe(|| work(&budget)))
+        let deadline = Deadline::new(timeout, flag).interrupted_by(&is_interrupted);
+        catch_unwind(AssertUnwindSafe(|| work(&deadline)))
     });
     if let Some(exception) = from_signal.into_inner().or_else(|| PENDING_EXCEPTION.take()) {
         return Err(exception);

@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use toolroll_core::{GitEnvironment, IndexMode, IndexSettings, ReadLimits, Settings};
+use toolroll_core::{
+    ConfinementSettings, GitEnvironment, IndexMode, IndexSettings, ReadLimits, Settings,
+};
 
 use crate::values::{ClampedInt, FsBytes, duration};
 
@@ -66,10 +68,12 @@ impl Config {
             _ => IndexMode::Scan,
         };
         Settings {
-            root: self.root.0,
-            extra_roots: FsBytes::unwrap_all(self.extra_roots),
-            confine: self.confine,
-            deny: self.deny,
+            confinement: ConfinementSettings {
+                root: self.root.0,
+                extra_roots: FsBytes::unwrap_all(self.extra_roots),
+                confine: self.confine,
+                deny: self.deny,
+            },
             skip_dirs: FsBytes::unwrap_all(self.skip_dirs),
             git: GitEnvironment {
                 home: variable("HOME"),

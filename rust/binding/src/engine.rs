@@ -8,7 +8,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use toolroll_core::source::Disk;
-use toolroll_core::{Access, Code, Engine, Error};
+use toolroll_core::{Access, Code, Engine, Error, EscapedPath};
 
 use crate::call::{Cancel, run, run_to_end};
 use crate::config::{Config, Limits};
@@ -62,7 +62,8 @@ impl PyEngine {
         follow: bool,
     ) -> PyResult<PyLocation> {
         let engine = self.engine();
-        let location = run_to_end(py, || engine.locate(&path.0, Access { write, follow }))?;
+        let path = EscapedPath::new(path.0);
+        let location = run_to_end(py, || engine.locate(&path, Access { write, follow }))?;
         Ok(PyLocation { resolved: engine.show(&location.real), location })
     }
 
@@ -75,8 +76,8 @@ impl PyEngine {
         let request = requests::read(request)?;
         let engine = self.engine();
         let limits = self.limits;
-        let read = run(py, limits.timeout(), cancel, |budget| {
-            engine.read(&request, limits.for_reading(), budget)
+        let read = run(py, limits.timeout(), cancel, |deadline| {
+            engine.read(&request, limits.for_reading(), deadline)
         })?;
         self.results.read(py, read)
     }
@@ -99,7 +100,8 @@ impl PyEngine {
         let py = request.py();
         let request = requests::list(request)?;
         let engine = self.engine();
-        let page = run(py, self.limits.timeout(), cancel, |budget| engine.list(&request, budget))?;
+        let page =
+            run(py, self.limits.timeout(), cancel, |deadline| engine.list(&request, deadline))?;
         self.results.list(py, page)
     }
 
@@ -112,7 +114,7 @@ impl PyEngine {
         let (request, timeout) = requests::glob(request)?;
         let timeout = timeout.unwrap_or(self.limits.timeout());
         let engine = self.engine();
-        let page = run(py, timeout, cancel, |budget| engine.glob(&request, budget))?;
+        let page = run(py, timeout, cancel, |deadline| engine.glob(&request, deadline))?;
         self.results.glob(py, page)
     }
 
@@ -124,7 +126,8 @@ impl PyEngine {
         let py = request.py();
         let request = requests::grep(request)?;
         let engine = self.engine();
-        let page = run(py, self.limits.timeout(), cancel, |budget| engine.grep(&request, budget))?;
+        let page =
+            run(py, self.limits.timeout(), cancel, |deadline| engine.grep(&request, deadline))?;
         self.results.grep(py, page)
     }
 
@@ -144,7 +147,7 @@ impl PyEngine {
             })
         };
         let engine = self.engine();
-        let warmed = run(py, Duration::MAX, cancel, |budget| engine.warm(budget, &report));
+        let warmed = run(py, Duration::MAX, cancel, |deadline| engine.warm(deadline, &report));
         match from_progress.into_inner() {
             Some(exception) => Err(exception),
             None => warmed,

@@ -1,6 +1,7 @@
-//! `toolroll._native`: convert, release the GIL, call the core, map the error.
+//! `toolroll._native`, the Python module over the core. It has no logic of its own.
 //!
-//! python/toolroll/_native.pyi documents what is here.
+//! A call reads its request (`requests`), runs the core without the GIL (`call`), and builds the
+//! result (`results`) or the exception (`error`). python/toolroll/_native.pyi documents the API.
 
 mod call;
 mod codec;

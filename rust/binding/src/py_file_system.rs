@@ -1,4 +1,6 @@
 //! A file system written in Python (the `Source` protocol), as the core's folders and files.
+//!
+//! It has no handles: a folder or a file is just a path, and each use of one takes the GIL.
 
 use std::io;
 use std::sync::Arc;
@@ -16,15 +18,19 @@ use crate::values::kind_named;
 /// A folder or a file of the source, by its absolute path.
 #[derive(Clone)]
 pub struct PyFileSystem {
+    /// The Python object.
     source: Arc<Py<PyAny>>,
+    /// The absolute path, which is empty for `/`.
     path: Vec<u8>,
 }
 
 impl PyFileSystem {
+    /// The top folder of `source`.
     pub fn top(source: Py<PyAny>) -> Arc<dyn Folder> {
         Arc::new(PyFileSystem { source: Arc::new(source), path: Vec::new() })
     }
 
+    /// The entry at `path`, which is absolute or starts here.
     fn at(&self, path: &[u8]) -> PyFileSystem {
         let path = match path {
             b"" | b"." => self.path.clone(),
@@ -34,18 +40,21 @@ impl PyFileSystem {
         PyFileSystem { source: self.source.clone(), path }
     }
 
-    fn ask<T>(
+    /// Takes the GIL, and calls `method` with the source and this path.
+    fn call<T>(
         &self,
-        ask: impl for<'py> FnOnce(&Bound<'py, PyAny>, Bound<'py, PyBytes>) -> PyResult<T>,
+        method: impl for<'py> FnOnce(&Bound<'py, PyAny>, Bound<'py, PyBytes>) -> PyResult<T>,
     ) -> io::Result<T> {
         Python::attach(|py| {
             let path = PyBytes::new(py, if self.path.is_empty() { b"/" } else { &self.path });
-            ask(self.source.bind(py), path).map_err(|error| failure(py, error))
+            method(self.source.bind(py), path).map_err(|error| to_io_error(py, error))
         })
     }
 }
 
-fn failure(py: Python<'_>, error: PyErr) -> io::Error {
+/// An exception of the source as an I/O error, with its `errno` if it has one. One that is not an
+/// `Exception`, such as `KeyboardInterrupt`, cancels the call and is raised again after it.
+fn to_io_error(py: Python<'_>, error: PyErr) -> io::Error {
     if !error.is_instance_of::<PyException>(py) {
         raise_after_call(error);
         return io::Error::other(Error {
@@ -65,7 +74,7 @@ fn failure(py: Python<'_>, error: PyErr) -> io::Error {
 impl Folder for PyFileSystem {
     fn entries(&self, each: &mut dyn FnMut(&[u8], Kind) -> io::Result<()>) -> io::Result<()> {
         let entries: Vec<(Vec<u8>, String)> =
-            self.ask(|source, path| source.call_method1("entries", (path,))?.extract())?;
+            self.call(|source, path| source.call_method1("entries", (path,))?.extract())?;
         entries.iter().try_for_each(|(name, of_kind)| each(name, kind_named(of_kind)))
     }
 
@@ -74,12 +83,12 @@ impl Folder for PyFileSystem {
     }
 
     fn link(&self, name: &[u8]) -> io::Result<Vec<u8>> {
-        self.at(name).ask(|source, path| source.call_method1("link", (path,))?.extract())
+        self.at(name).call(|source, path| source.call_method1("link", (path,))?.extract())
     }
 
     fn folder(&self, path: &[u8], purpose: Purpose) -> io::Result<Arc<dyn Folder>> {
         let folder = self.at(path);
-        // Listing finds out for itself.
+        // A folder that is to be listed needs no check, since listing anything else fails.
         if purpose == Purpose::Pass && Content::stat(&folder)?.kind != Kind::Folder {
             return Err(io::ErrorKind::NotADirectory.into());
         }
@@ -93,7 +102,7 @@ impl Folder for PyFileSystem {
 
 impl Content for PyFileSystem {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.ask(|source, path| {
+        self.call(|source, path| {
             let data: PyBackedBytes =
                 source.call_method1("read", (path, offset, buffer.len()))?.extract()?;
             let len = data.len().min(buffer.len());
@@ -104,7 +113,7 @@ impl Content for PyFileSystem {
 
     fn stat(&self) -> io::Result<Stat> {
         let (of_kind, size, modified): (String, u64, f64) =
-            self.ask(|source, path| source.call_method1("stat", (path,))?.extract())?;
+            self.call(|source, path| source.call_method1("stat", (path,))?.extract())?;
         let modified_ns = (modified * 1e9) as i64;
         Ok(Stat {
             kind: kind_named(&of_kind),

@@ -7,8 +7,8 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use toolroll_core::{
-    GlobOrder, GlobRequest, GrepMode, GrepRequest, ListRequest, Page, PatternOptions, ReadRequest,
-    Scope,
+    EscapedPath, GlobOrder, GlobRequest, GrepMode, GrepRequest, ListRequest, Page, PatternOptions,
+    ReadRequest, Scope,
 };
 
 use crate::error;
@@ -24,7 +24,7 @@ macro_rules! field {
 /// A `ReadRequest`.
 pub fn read(request: &Bound<'_, PyAny>) -> PyResult<ReadRequest> {
     Ok(ReadRequest {
-        path: field!(request.path as FsBytes).0,
+        path: path(request)?,
         offset: field!(request.offset as ClampedInt).0,
         limit: cap(field!(request.limit)),
         column: field!(request.column as ClampedInt).count(),
@@ -36,7 +36,7 @@ pub fn read(request: &Bound<'_, PyAny>) -> PyResult<ReadRequest> {
 /// A `ListRequest`.
 pub fn list(request: &Bound<'_, PyAny>) -> PyResult<ListRequest> {
     Ok(ListRequest {
-        path: field!(request.path as FsBytes).0,
+        path: path(request)?,
         depth: field!(request.depth as ClampedInt).count(),
         page: page(request)?,
         scope: scope(request)?,
@@ -53,7 +53,7 @@ pub fn glob(request: &Bound<'_, PyAny>) -> PyResult<(GlobRequest, Option<Duratio
     };
     let glob = GlobRequest {
         pattern: field!(request.pattern as FsBytes).0,
-        path: field!(request.path as FsBytes).0,
+        path: path(request)?,
         order,
         page: page(request)?,
         scope: scope(request)?,
@@ -65,6 +65,9 @@ pub fn glob(request: &Bound<'_, PyAny>) -> PyResult<(GlobRequest, Option<Duratio
 pub fn grep(request: &Bound<'_, PyAny>) -> PyResult<GrepRequest> {
     let pattern = field!(request.pattern as Bound<'_, PyString>);
     Ok(GrepRequest {
+        path: path(request)?,
+        globs: FsBytes::unwrap_all(field!(request.globs)),
+        types: field!(request.types),
         pattern: pattern.to_str().map_err(|_| error::lone_surrogate())?.to_owned(),
         options: PatternOptions {
             ignore_case: field!(request.ignore_case),
@@ -72,9 +75,6 @@ pub fn grep(request: &Bound<'_, PyAny>) -> PyResult<GrepRequest> {
             word: field!(request.word),
             multiline: field!(request.multiline),
         },
-        path: field!(request.path as FsBytes).0,
-        globs: FsBytes::unwrap_all(field!(request.globs)),
-        types: field!(request.types),
         scope: scope(request)?,
         mode: match field!(request.mode as Bound<'_, PyString>).to_str()? {
             "content" => GrepMode::Content,
@@ -90,6 +90,10 @@ pub fn grep(request: &Bound<'_, PyAny>) -> PyResult<GrepRequest> {
         width: cap(field!(request.width)),
         max_bytes: cap(field!(request.max_bytes)),
     })
+}
+
+fn path(request: &Bound<'_, PyAny>) -> PyResult<EscapedPath> {
+    Ok(EscapedPath::new(field!(request.path as FsBytes).0))
 }
 
 fn page(request: &Bound<'_, PyAny>) -> PyResult<Page> {

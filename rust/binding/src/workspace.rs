@@ -69,8 +69,9 @@ impl Core {
     #[pyo3(signature = (path, *, write=false, follow=true))]
     fn locate(&self, py: Python<'_>, path: Bytes, write: bool, follow: bool) -> PyResult<Location> {
         let engine = self.engine();
-        let inner =
-            run(py, Duration::MAX, None, |_| engine.locate(&path.0, Access { write, follow }))?;
+        let inner = run(py, Duration::MAX, None, |_| {
+            engine.locate(&toolroll_core::EscapedPath::new(path.0), Access { write, follow })
+        })?;
         Ok(Location { resolved: engine.show(&inner.real), location: inner })
     }
 
@@ -93,7 +94,7 @@ impl Core {
         let width = cap(widths.unzip().1);
         let (limit, max_bytes) = (cap(limit), cap(max_bytes));
         let request = ReadRequest {
-            path: path.0,
+            path: toolroll_core::EscapedPath::new(path.0),
             offset: offset.0,
             limit,
             column: column.count(),
@@ -102,7 +103,7 @@ impl Core {
         };
         let (engine, limits) = (self.engine(), self.limits.for_reading());
         let read =
-            run(py, self.deadline(), cancel, |budget| engine.read(&request, limits, budget))?;
+            run(py, self.deadline(), cancel, |deadline| engine.read(&request, limits, deadline))?;
         let (page, fields, cut) = (read.page, PyDict::new(py), PyDict::new(py));
         page.cut.iter().try_for_each(|l| cut.set_item(l.number, (l.next_column, l.length)))?;
         fields.set_item("path", read.location.path())?;
@@ -150,10 +151,16 @@ impl Core {
         let (page, scope) = (page_of(page), Scope { include_hidden, include_ignored });
         let (engine, request) = (
             self.engine(),
-            ListRequest { path: path.0, depth: depth.count(), page, scope, details },
+            ListRequest {
+                path: toolroll_core::EscapedPath::new(path.0),
+                depth: depth.count(),
+                page,
+                scope,
+                details,
+            },
         );
         let toolroll_core::ListPage { entries, total, coverage, .. } =
-            run(py, self.deadline(), cancel, |budget| engine.list(&request, budget))?;
+            run(py, self.deadline(), cancel, |deadline| engine.list(&request, deadline))?;
         let rows = entries.into_iter().map(|entry| {
             let (size, modified) =
                 entry.stat.map(|stat| (stat.size, stat.modified_ns as f64 / 1e9)).unzip();
@@ -177,14 +184,14 @@ impl Core {
         let (page, scope) = (page_of(page), Scope { include_hidden, include_ignored });
         let request = GlobRequest {
             pattern: pattern.0,
-            path: path.0,
+            path: toolroll_core::EscapedPath::new(path.0),
             order: if by_mtime { GlobOrder::NewestFirst } else { GlobOrder::Path },
             page,
             scope,
         };
         let (engine, allowed) = (self.engine(), timeout.map_or(self.deadline(), seconds));
         let toolroll_core::GlobPage { paths, more, coverage } =
-            run(py, allowed, cancel, |budget| engine.glob(&request, budget))?;
+            run(py, allowed, cancel, |deadline| engine.glob(&request, deadline))?;
         Ok((paths.iter().map(|path| name::show(path)).collect(), more, gaps(coverage)))
     }
 
@@ -208,7 +215,7 @@ impl Core {
         let request = GrepRequest {
             pattern: text.to_str().map_err(|_| error::lone_surrogate())?.to_owned(),
             options: PatternOptions { ignore_case, literal, word, multiline },
-            path: path.0,
+            path: toolroll_core::EscapedPath::new(path.0),
             globs: globs.into_iter().map(|glob| glob.0).collect::<Vec<_>>(),
             types,
             scope: Scope { include_hidden, include_ignored },
@@ -233,7 +240,7 @@ impl Core {
         };
         let engine = self.engine();
         let toolroll_core::GrepPage { files, more, coverage } =
-            run(py, self.deadline(), cancel, |budget| engine.grep(&request, budget))?;
+            run(py, self.deadline(), cancel, |deadline| engine.grep(&request, deadline))?;
         let (rows, counts) = (PyList::empty(py), PyDict::new(py));
         for file in files {
             let path = PyString::new(py, &name::show(&file.path));
@@ -259,7 +266,7 @@ impl Core {
                 Error { code: Code::Cancelled, message: String::new() }
             })
         };
-        let warmed = run(py, Duration::MAX, cancel, |budget| engine.warm(budget, &report));
+        let warmed = run(py, Duration::MAX, cancel, |deadline| engine.warm(deadline, &report));
         raised.into_inner().map_or(warmed, Err)
     }
 

@@ -1,4 +1,4 @@
-//! The one codec that every tool uses.
+//! Detecting, decoding and encoding text. Every tool uses this, so all see a file alike.
 //!
 //! A BOM decides. Without one, a NUL near the start means binary; else the text is UTF-8, stray
 //! bytes and all, if it is valid or has any valid multi-byte sequence; else it is windows-1252.
@@ -12,6 +12,7 @@ use crate::{Code, Result};
 
 /// How much of a file decides whether it is binary.
 pub(crate) const SNIFF_BYTES: usize = 8000;
+/// How much of a stream is decoded at a time.
 const CHUNK_BYTES: usize = 64 * 1024;
 
 /// A text encoding.
@@ -49,8 +50,8 @@ impl Encoding {
     }
 }
 
-/// What the start of a file says: its encoding and BOM length, or `None` for binary. Without a BOM
-/// the answer is UTF-8, which [`is_legacy`] may overturn.
+/// A file's encoding and BOM length, judged by its start, or `None` for binary. Without a BOM the
+/// answer is UTF-8, which [`is_legacy`] may overturn.
 pub(crate) fn sniff(head: &[u8]) -> Option<(Encoding, usize)> {
     let bom = match head {
         [0xff, 0xfe, 0, 0, ..] => return Some((Utf32Le, 4)),
@@ -60,7 +61,8 @@ pub(crate) fn sniff(head: &[u8]) -> Option<(Encoding, usize)> {
         [0xef, 0xbb, 0xbf, ..] => 3,
         _ => 0,
     };
-    memchr::memchr(0, &head[..head.len().min(SNIFF_BYTES)]).is_none().then_some((Utf8, bom))
+    let has_nul = memchr::memchr(0, &head[..head.len().min(SNIFF_BYTES)]).is_some();
+    if has_nul { None } else { Some((Utf8, bom)) }
 }
 
 /// A whole file's encoding and BOM length, or `None` for binary.
@@ -100,15 +102,18 @@ pub fn decode(data: &[u8], encoding: Encoding) -> Cow<'_, str> {
     Cow::Owned(text)
 }
 
+/// Appends what [`decode`] would give to `text`.
 fn decode_into(text: &mut String, data: &[u8], encoding: Encoding) {
     let bad = char::REPLACEMENT_CHARACTER;
     match encoding {
         Utf8 => match str::from_utf8(data) {
             Ok(valid) => text.push_str(valid),
-            Err(_) => data.utf8_chunks().for_each(|chunk| {
-                text.push_str(chunk.valid());
-                text.extend(chunk.invalid().iter().map(|_| bad));
-            }),
+            Err(_) => {
+                for chunk in data.utf8_chunks() {
+                    text.push_str(chunk.valid());
+                    text.extend(std::iter::repeat_n(bad, chunk.invalid().len()));
+                }
+            }
         },
         Windows1252 => text.push_str(&WINDOWS_1252.decode_without_bom_handling(data).0),
         Utf16Le | Utf16Be => {
@@ -116,27 +121,34 @@ fn decode_into(text: &mut String, data: &[u8], encoding: Encoding) {
             let read = if encoding == Utf16Le { u16::from_le_bytes } else { u16::from_be_bytes };
             let characters = char::decode_utf16(units.iter().copied().map(read));
             text.extend(characters.map(|character| character.unwrap_or(bad)));
-            text.extend(rest.first().map(|_| bad));
+            if !rest.is_empty() {
+                text.push(bad);
+            }
         }
         Utf32Le | Utf32Be => {
             let (units, rest) = data.as_chunks();
             let read = if encoding == Utf32Le { u32::from_le_bytes } else { u32::from_be_bytes };
             text.extend(units.iter().map(|&unit| char::from_u32(read(unit)).unwrap_or(bad)));
-            text.extend(rest.first().map(|_| bad));
+            if !rest.is_empty() {
+                text.push(bad);
+            }
         }
     }
 }
 
 /// How many bytes at the end of `data` may belong to a character that is not all there yet.
-fn unfinished(data: &[u8], encoding: Encoding) -> usize {
+fn unfinished_bytes(data: &[u8], encoding: Encoding) -> usize {
     match encoding {
         Windows1252 => 0,
         Utf32Le | Utf32Be => data.len() % 4,
         Utf16Le | Utf16Be => {
-            let high_byte = usize::from(encoding == Utf16Le);
-            let last = data.as_chunks::<2>().0.last();
-            data.len() % 2 + 2 * usize::from(last.is_some_and(|unit| unit[high_byte] >> 2 == 0x36))
+            let (units, rest) = data.as_chunks();
+            let read = if encoding == Utf16Le { u16::from_le_bytes } else { u16::from_be_bytes };
+            let ends_in_high_surrogate =
+                units.last().is_some_and(|&unit| matches!(read(unit), 0xd800..0xdc00));
+            if ends_in_high_surrogate { rest.len() + 2 } else { rest.len() }
         }
+        // From the last byte that starts a multi-byte sequence, if it is one of the last three.
         Utf8 => data.iter().rev().take(3).position(|&byte| byte >= 0xc0).map_or(0, |at| at + 1),
     }
 }
@@ -167,10 +179,15 @@ pub fn encode(text: &str, encoding: Encoding) -> Result<Cow<'_, [u8]>> {
 
 /// Decodes a stream a chunk at a time, exactly as [`decode`] would decode the whole.
 pub(crate) struct Decoder<R> {
+    /// The bytes to decode, without a BOM.
     source: R,
+    /// Their encoding.
     encoding: Encoding,
+    /// Bytes that were read but not decoded, as their character may go on in the next chunk.
     raw: Vec<u8>,
+    /// The decoded chunk.
     text: String,
+    /// How many bytes of `text` have been consumed.
     taken: usize,
 }
 
@@ -190,11 +207,13 @@ impl<R: Read> Decoder<R> {
         self.taken += bytes;
     }
 
+    /// Decodes the next chunk, if this one is used up.
     fn fill(&mut self) -> io::Result<()> {
         if self.taken == self.text.len() {
             self.raw.reserve(CHUNK_BYTES);
             let read = (&mut self.source).take(CHUNK_BYTES as u64).read_to_end(&mut self.raw)?;
-            let held = if read < CHUNK_BYTES { 0 } else { unfinished(&self.raw, self.encoding) };
+            let held =
+                if read < CHUNK_BYTES { 0 } else { unfinished_bytes(&self.raw, self.encoding) };
             let ready = self.raw.len() - held;
             self.text.clear();
             self.taken = 0;
@@ -214,7 +233,8 @@ impl<R: Read> Read for Decoder<R> {
     }
 }
 
-/// What a search sees of the bytes after a BOM: only UTF-16 and UTF-32 are transcoded.
+/// The bytes after a BOM, as a search sees them. UTF-16 and UTF-32 are transcoded to UTF-8, and
+/// other text is searched as it is.
 pub(crate) fn searchable<'a>(bytes: impl Read + 'a, encoding: Encoding) -> Box<dyn Read + 'a> {
     match encoding {
         Utf8 | Windows1252 => Box::new(bytes),

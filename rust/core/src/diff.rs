@@ -10,7 +10,9 @@ use similar::algorithms::{DiffHook, myers};
 /// The lines `old` of the old version became the lines `new` of the new one. One may be empty.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ChangedRange {
+    /// Indexes into the old lines.
     pub old: Range<usize>,
+    /// Indexes into the new lines.
     pub new: Range<usize>,
 }
 

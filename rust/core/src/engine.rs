@@ -1,65 +1,74 @@
-//! One workspace's native side: its sandbox, its settings and its share in an index.
+//! The state that one workspace's operations share: its confinement, settings and index.
+//!
+//! Each operation adds its own method to [`Engine`], in its own module.
 
 use std::sync::Arc;
 
-use crate::confine::Sandbox;
+use crate::confine::{Confinement, ConfinementSettings, EscapedPath, RealPath};
 use crate::index::Subscription;
 use crate::source::Folder;
 use crate::tree::SkipDirs;
 use crate::walk::{Filter, Walker};
-use crate::{Access, Budget, GitEnvironment, IndexSettings, Location, Result, Status, name};
+use crate::{Access, Deadline, GitEnvironment, IndexSettings, Location, Result, Status, name};
 
-/// How a workspace is set up. Roots are absolute and without links.
+/// How a workspace is set up.
 pub struct Settings {
-    pub root: Vec<u8>,
-    pub extra_roots: Vec<Vec<u8>>,
-    pub confine: bool,
-    pub deny: Vec<String>,
+    /// Which paths may be used.
+    pub confinement: ConfinementSettings,
+    /// The folders that walks leave out, besides those that ignore files name.
     pub skip_dirs: Vec<Vec<u8>>,
+    /// Where git's settings and the home folder are.
     pub git: GitEnvironment,
+    /// Whether and when to build an index, and its limits.
     pub index: IndexSettings,
 }
 
 /// Reads, lists, globs and greps in one workspace. Clones share the index.
 #[derive(Clone)]
 pub struct Engine {
-    pub(crate) sandbox: Sandbox,
+    /// Checks every path before it is opened.
+    pub(crate) confinement: Confinement,
+    /// The folders that walks leave out.
     skip_dirs: SkipDirs,
+    /// Where git's global ignore file is found.
     git: GitEnvironment,
+    /// This workspace's use of the index, which others with the same root may share.
     index: Arc<Subscription>,
 }
 
 impl Engine {
     /// Checks that the roots are folders of the file system `top`, and starts nothing.
     pub fn new(top: Arc<dyn Folder>, settings: Settings) -> Result<Engine> {
-        let sandbox = Sandbox::new(top, &settings)?;
-        let (skip_dirs, git) = (SkipDirs(settings.skip_dirs), settings.git);
-        let index = Subscription::new(sandbox.root(), &skip_dirs, &git, settings.index);
-        Ok(Engine { sandbox, skip_dirs, git, index: Arc::new(index) })
+        let confinement =
+            Confinement::new(top, &settings.confinement, settings.git.home.as_deref())?;
+        let skip_dirs = SkipDirs(settings.skip_dirs);
+        let git = settings.git;
+        let index = Subscription::new(confinement.root(), &skip_dirs, &git, settings.index);
+        Ok(Engine { confinement, skip_dirs, git, index: Arc::new(index) })
     }
 
-    /// Checks `path`, given as tools show it, against confinement and `deny`.
-    pub fn locate(&self, path: &[u8], access: Access) -> Result<Location> {
-        self.sandbox.locate(path, access)
+    /// Checks `path` against confinement and `deny`.
+    pub fn locate(&self, path: &EscapedPath, access: Access) -> Result<Location> {
+        self.confinement.locate(path, access)
     }
 
-    /// An absolute path as results show it.
-    pub fn show(&self, real: &[u8]) -> String {
-        name::show(&self.sandbox.shown(real))
+    /// `real` as results show it.
+    pub fn show(&self, real: &RealPath) -> String {
+        name::show(&self.confinement.shown(real))
     }
 
-    /// Adds a read-only root.
+    /// Adds a read-only root, which is absolute and without links.
     pub fn allow_reading(&mut self, folder: &[u8]) {
-        self.sandbox.allow_reading(folder);
+        self.confinement.allow_reading(folder);
     }
 
     /// Builds the index to the end, calling `progress` with the files done and their total.
     pub fn warm(
         &self,
-        budget: &Budget<'_>,
+        deadline: &Deadline<'_>,
         progress: &dyn Fn(usize, usize) -> Result<()>,
     ) -> Result<()> {
-        self.index.warm(budget, progress)
+        self.index.warm(deadline, progress)
     }
 
     /// How searches are answered now, and why.
@@ -72,8 +81,9 @@ impl Engine {
         self.index.close();
     }
 
-    pub(crate) fn walker<'a>(&'a self, filter: Filter, budget: &'a Budget<'a>) -> Walker<'a> {
-        let Engine { sandbox, skip_dirs, git, index } = self;
-        Walker { sandbox, skip_dirs, git, index: Some(index), query: None, filter, budget }
+    /// A walker for one call, which looks at names only until it is given a query.
+    pub(crate) fn walker<'a>(&'a self, filter: Filter, deadline: &'a Deadline<'a>) -> Walker<'a> {
+        let Engine { confinement, skip_dirs, git, index } = self;
+        Walker { confinement, skip_dirs, git, index: Some(index), query: None, filter, deadline }
     }
 }

@@ -43,6 +43,7 @@ impl Code {
         }
     }
 
+    /// An error with this code.
     pub(crate) fn because(self, message: impl Into<String>) -> Error {
         Error { code: self, message: message.into() }
     }
@@ -52,12 +53,14 @@ impl Code {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
+    /// The kind of failure, for programs.
     pub code: Code,
+    /// The cause and the next step, for a model.
     pub message: String,
 }
 
 impl Error {
-    /// What `error` means for the path shown as `path`. An `Error` inside it is passed through.
+    /// Words an I/O error about `path`. If it only wraps an `Error`, that is given instead.
     pub(crate) fn io(path: &[u8], error: &io::Error) -> Error {
         if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
             return own.clone();
@@ -66,9 +69,11 @@ impl Error {
         if error.kind() == io::ErrorKind::NotFound {
             return Code::NotFound.because(format!("{path} does not exist."));
         }
+        if error.kind() == io::ErrorKind::NotADirectory {
+            let message = format!("{path}: a part of the path is not a folder. Check the path.");
+            return Code::NotADirectory.because(message);
+        }
         match Errno::from_io_error(error) {
-            _ if error.kind() == io::ErrorKind::NotADirectory => Code::NotADirectory
-                .because(format!("{path}: a part of the path is not a folder. Check the path.")),
             Some(Errno::NAMETOOLONG) => {
                 Code::InvalidInput.because(format!("{path}: a name in the path is too long."))
             }
@@ -87,12 +92,13 @@ pub(crate) fn reason(error: &io::Error) -> String {
     text.split(" (os error").next().unwrap_or_default().to_owned()
 }
 
-/// Whether the process, not the file, is at fault: no answer given now could be trusted.
+/// Whether the process has run out of descriptors or memory. A walk then fails as a whole: the file
+/// is not at fault, and skipping it would give a wrong answer.
 pub(crate) fn is_exhaustion(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
 }
 
-/// Whether a listed entry has since gone or become something else.
+/// Whether `error` says that an entry has gone, or changed its kind, since it was listed.
 pub(crate) fn is_vanishing(error: &io::Error) -> bool {
     use Errno as E;
     use io::ErrorKind as K;

@@ -1,17 +1,25 @@
-//! Confinement, walking, globbing, searching and reading for toolroll.
+//! The native half of toolroll: reading, listing, globbing and searching inside a workspace.
 //!
-//! This code runs inside someone else's process: it never prints, aborts, maps a workspace file or
-//! keeps a global thread pool, and every loop polls a [`Budget`].
+//! [`Engine`] is the entry point. The modules form layers, each of which uses only those before it:
+//!
+//! 1. The ground: `source` (file systems), `confine` (which paths may be used), `rules` (ignore
+//!    files), `glob_matcher`, `codec`, `name`, `deadline` and `parallel`.
+//! 2. `tree`, the folder tree in memory, and `index`, which keeps one up to date.
+//! 3. `walk`, the one walker, and `engine`, which holds what a workspace's walks share.
+//! 4. The operations, each a method of `Engine`: `read`, `list`, `glob` and `grep`.
+//!
+//! This code runs inside someone else's process. So it has no print statement, never aborts, maps
+//! no workspace file and keeps no global thread pool, and its long loops poll a [`Deadline`].
 
-mod budget;
 pub mod codec;
 mod confine;
+mod deadline;
 mod diff;
 mod engine;
 mod error;
-mod find;
 mod fork;
 mod glob;
+mod glob_matcher;
 mod grep;
 mod index;
 mod list;
@@ -24,13 +32,13 @@ mod sync;
 mod tree;
 mod walk;
 
-pub use budget::Budget;
-pub use confine::{Access, Location};
+pub use confine::{Access, ConfinementSettings, EscapedPath, Location, RealPath};
+pub use deadline::Deadline;
 pub use diff::{ChangedRange, changed_ranges};
 pub use engine::{Engine, Settings};
 pub use error::{Code, Error, Result};
-pub use find::{GlobOrder, GlobPage, GlobRequest};
 pub use fork::close_inherited;
+pub use glob::{GlobOrder, GlobPage, GlobRequest};
 pub use grep::{GrepMode, GrepPage, GrepRequest, PatternOptions};
 pub use index::{IndexMode, IndexSettings, Status};
 pub use list::{ListPage, ListRequest};

@@ -1,4 +1,6 @@
-//! Paths as bytes, and the text form that tools show and accept back.
+//! Paths as raw bytes, and the escaped text form that tools show and accept back.
+//!
+//! A file name need not be UTF-8 and may hold a newline, yet a model must be able to name the file.
 
 use std::cmp::Ordering;
 use std::fmt::Write;
@@ -12,7 +14,10 @@ pub fn show(bytes: &[u8]) -> String {
         return text;
     }
     let escape = |text: &mut String, bytes: &[u8]| {
-        bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+        for byte in bytes {
+            // Writing to a `String` cannot fail.
+            _ = write!(text, "\\x{byte:02x}");
+        }
     };
     for chunk in bytes.utf8_chunks() {
         for (at, character) in chunk.valid().char_indices() {
@@ -39,7 +44,7 @@ pub(crate) fn parse(mut text: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// The byte that `text` starts by escaping, if [`show`] could have escaped it.
+/// The byte that a `\xNN` at the start of `text` stands for, if [`show`] could have written it.
 pub(crate) fn escaped_byte(text: &[u8]) -> Option<u8> {
     let [b'\\', b'x', high, low, ..] = *text else { return None };
     let byte = (char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8;
@@ -61,7 +66,7 @@ pub(crate) fn split_last(path: &[u8]) -> (&[u8], &[u8]) {
     memchr::memrchr(b'/', path).map_or((b"", path), |at| (&path[..at], &path[at + 1..]))
 }
 
-/// `path` relative to `folder`, if it is that folder or lies below it.
+/// What follows `folder` in `path`, if it starts with that folder. Only the text is compared.
 pub(crate) fn below<'a>(folder: &[u8], path: &'a [u8]) -> Option<&'a [u8]> {
     match path.strip_prefix(folder)? {
         [] => Some(b""),
@@ -70,7 +75,7 @@ pub(crate) fn below<'a>(folder: &[u8], path: &'a [u8]) -> Option<&'a [u8]> {
     }
 }
 
-/// Path order: component by component.
+/// Compares in path order, which goes component by component: `a/b` comes before `a.txt`.
 pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
     components(a).cmp(components(b))
 }

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::sync::lock;
-use crate::{Budget, Code, Error, Result};
+use crate::{Code, Deadline, Error, Result};
 
 /// The most threads that work on one call, the caller's included.
 const MAX_THREADS: usize = 12;
@@ -81,7 +81,7 @@ struct Pool<'a, W: Work> {
     /// What to do with each task.
     work: &'a W,
     /// The call's deadline and cancel flag.
-    budget: &'a Budget<'a>,
+    deadline: &'a Deadline<'a>,
     /// The weight at which the results are enough.
     need: usize,
     /// The tasks and results.
@@ -98,7 +98,7 @@ pub(crate) fn run<W: Work>(
     work: &W,
     tasks: Vec<W::Task>,
     need: usize,
-    budget: &Budget<'_>,
+    deadline: &Deadline<'_>,
 ) -> Result<Finished<W::Item>> {
     let queue = Mutex::new(Queue {
         waiting: (0..).map(|at| vec![at]).zip(tasks).collect(),
@@ -108,12 +108,12 @@ pub(crate) fn run<W: Work>(
         idle: 0,
         failure: None,
     });
-    let pool = Pool { work, budget, need, queue, changed: Condvar::new(), stopped: false.into() };
-    let help_from = budget.elapsed() + SOLO_TIME;
+    let pool = Pool { work, deadline, need, queue, changed: Condvar::new(), stopped: false.into() };
+    let help_from = deadline.elapsed() + SOLO_TIME;
     thread::scope(|scope| {
         let mut alone = true;
         pool.work_until_done(&mut || {
-            if alone && budget.elapsed() >= help_from {
+            if alone && deadline.elapsed() >= help_from {
                 alone = false;
                 for _ in 1..thread_count() {
                     // Without the thread, the work is merely slower.
@@ -157,7 +157,7 @@ impl<W: Work> Pool<'_, W> {
             if self.stopped.load(Relaxed) {
                 return Err(Code::Cancelled.because("The work is over."));
             }
-            self.budget.check()
+            self.deadline.check()
         };
         let mut queue = lock(&self.queue);
         while !self.stopped.load(Relaxed) {
@@ -191,7 +191,7 @@ impl<W: Work> Pool<'_, W> {
         queue.idle += 1;
         drop(self.changed.wait_timeout(queue, POLL_INTERVAL));
         // Without the lock: the check may run the host's signal handlers.
-        let interruption = self.budget.check().err();
+        let interruption = self.deadline.check().err();
         queue = lock(&self.queue);
         queue.idle -= 1;
         self.fail(&mut queue, interruption);
@@ -306,7 +306,7 @@ mod tests {
         for need in [1, 7, 100] {
             let work = Thirds(0.into());
             let tasks = vec![0..500_000, 500_000..1_000_000];
-            let finished = run(&work, tasks, need, &Budget::new(Duration::MAX, None)).unwrap();
+            let finished = run(&work, tasks, need, &Deadline::new(Duration::MAX, None)).unwrap();
             assert_eq!(finished.items, (0..need).map(|n| n * 3).collect::<Vec<_>>());
             assert!(work.0.into_inner() < 50_000);
         }
@@ -314,9 +314,9 @@ mod tests {
 
     #[test]
     fn a_deadline_keeps_what_was_done() {
-        let budget = Budget::new(Duration::from_millis(300), None);
+        let deadline = Deadline::new(Duration::from_millis(300), None);
         let tasks = vec![0..1, 1..1_000_000];
-        let finished = run(&Thirds(0.into()), tasks, usize::MAX, &budget).unwrap();
+        let finished = run(&Thirds(0.into()), tasks, usize::MAX, &deadline).unwrap();
         assert!(finished.timed_out && finished.items[0] == 0 && finished.items.is_sorted());
     }
 }

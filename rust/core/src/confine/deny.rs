@@ -5,39 +5,49 @@ use std::os::unix::ffi::OsStrExt;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::path::{AbsPath, RealPath};
 use super::resolve::resolve;
+use crate::glob_matcher::has_wildcards;
 use crate::source::Folder;
-use crate::{Code, Result, glob, name};
+use crate::{Code, Result, name};
 
+/// The compiled `deny` list.
+///
 /// Patterns are relative to each root that holds a path, or to `/` if none does. A host may also
-/// spell one as a path, with `./`, `~/` or in full, which as a mere rule would deny nothing.
+/// spell one as a path, with `./`, `~/` or in full. As a gitignore rule that would deny nothing, so
+/// it is given its meaning as a path too.
 #[derive(Clone)]
 pub(crate) struct Deny {
+    /// Every pattern, as a rule for what follows a root.
     relative: Gitignore,
+    /// The patterns that read as absolute paths, as rules for a whole path.
     absolute: Gitignore,
-    roots: Vec<Vec<u8>>,
+    /// The roots that `relative` starts at, the main one first.
+    roots: Vec<RealPath>,
 }
 
 impl Deny {
-    pub fn new(
+    /// Compiles `patterns`. Links in those that are absolute paths are resolved now, on `top`.
+    pub(super) fn new(
         top: &dyn Folder,
         patterns: &[String],
-        roots: Vec<Vec<u8>>,
-        home: Option<&[u8]>,
+        roots: Vec<RealPath>,
+        home: Option<&AbsPath>,
     ) -> Result<Deny> {
         let (mut relative, mut absolute) = (Vec::new(), Vec::new());
         for pattern in patterns {
-            let (not, body) = pattern.split_at(usize::from(pattern.starts_with('!')));
-            relative.push(
-                body.strip_prefix("./").map_or(pattern.clone(), |rest| format!("{not}/{rest}")),
-            );
-            for spelling in as_paths(top, body, home) {
+            let (not, body) = match pattern.strip_prefix('!') {
+                Some(body) => ("!", body),
+                None => ("", pattern.as_str()),
+            };
+            relative.push(match body.strip_prefix("./") {
+                Some(rest) => format!("{not}/{rest}"),
+                None => pattern.clone(),
+            });
+            for spelling in absolute_spellings(top, body, home) {
                 // `/tmp/` means the root's own `tmp`, also if the root happens to lie in `/tmp`.
-                let anything = name::join(&roots[0], b"\x01");
-                let names_root = name::below(&roots[0], spelling.as_bytes()).is_some();
-                if names_root
-                    || !covers(&compile(std::slice::from_ref(&spelling))?, &anything, false)
-                {
+                let starts_with_root = name::below(&roots[0], spelling.as_bytes()).is_some();
+                if starts_with_root || !denies_all_of(&spelling, &roots[0])? {
                     absolute.push(format!("{not}{spelling}"));
                 }
             }
@@ -45,67 +55,94 @@ impl Deny {
         Ok(Deny { relative: compile(&relative)?, absolute: compile(&absolute)?, roots })
     }
 
+    /// Whether there are no patterns.
     pub fn is_empty(&self) -> bool {
         self.relative.is_empty()
     }
 
-    /// Whether the absolute `path` or a folder above it is denied.
-    pub fn covers(&self, path: &[u8], is_folder: bool) -> bool {
-        self.test(path, |patterns, path| covers(patterns, path, is_folder))
+    /// Whether `path` or a folder above it is denied.
+    pub fn covers(&self, path: &AbsPath, is_folder: bool) -> bool {
+        self.applies(path, |patterns, path| matches_or_is_below(patterns, path, is_folder))
     }
 
     /// Whether the absolute `path` itself is denied. For walks, which have checked its folders.
     pub fn hides(&self, path: &[u8], is_folder: bool) -> bool {
-        self.test(path, |patterns, path| matches(patterns, path, is_folder))
+        self.applies(path, |patterns, path| matches(patterns, path, is_folder))
     }
 
-    fn test(&self, path: &[u8], denies: impl Fn(&Gitignore, &[u8]) -> bool) -> bool {
-        let holders = self.roots.iter().filter(|root| name::below(root, path).is_some());
-        let mut rests = holders.map(|root| &path[root.len()..]).peekable();
-        let by_rule = match rests.peek() {
-            _ if self.is_empty() => false,
-            Some(_) => rests.any(|rest| denies(&self.relative, rest)),
-            None => denies(&self.relative, path),
-        };
-        by_rule || denies(&self.absolute, path)
+    /// Whether `test` holds for either set of patterns and the part of `path` that it is meant for.
+    fn applies(&self, path: &[u8], test: impl Fn(&Gitignore, &[u8]) -> bool) -> bool {
+        if self.is_empty() {
+            return false;
+        }
+        let mut is_in_a_root = false;
+        for root in self.roots.iter().filter(|root| name::below(root, path).is_some()) {
+            is_in_a_root = true;
+            if test(&self.relative, &path[root.len()..]) {
+                return true;
+            }
+        }
+        (!is_in_a_root && test(&self.relative, path)) || test(&self.absolute, path)
     }
 }
 
-/// `path` starts with a slash, or is empty.
+/// Whether `patterns` match `path`, which starts with a slash or is empty.
 fn matches(patterns: &Gitignore, path: &[u8], is_folder: bool) -> bool {
     path.len() > 1 && patterns.matched(OsStr::from_bytes(&path[1..]), is_folder).is_ignore()
 }
 
-fn covers(patterns: &Gitignore, path: &[u8], is_folder: bool) -> bool {
+/// Whether `patterns` match `path` or a folder above it.
+fn matches_or_is_below(patterns: &Gitignore, path: &[u8], is_folder: bool) -> bool {
     let mut folders = memchr::memchr_iter(b'/', path).map(|end| &path[..end]);
     !patterns.is_empty()
         && (matches(patterns, path, is_folder)
             || folders.any(|folder| matches(patterns, folder, true)))
 }
 
-/// What `pattern` means if it is an absolute path: as written, and with its links resolved.
-fn as_paths(top: &dyn Folder, pattern: &str, home: Option<&[u8]>) -> Vec<String> {
-    let (base, pattern) = match (pattern.strip_prefix("~/"), home) {
-        (Some(_), Some(home)) => (home, &pattern[1..]),
-        _ if pattern.starts_with('/') => (&b""[..], pattern),
+/// Whether the absolute `pattern` denies everything in `root`. It is tried on a name that only a
+/// wildcard would match.
+fn denies_all_of(pattern: &str, root: &RealPath) -> Result<bool> {
+    Ok(matches_or_is_below(&compile(&[pattern.to_owned()])?, &root.join(b"\x01"), false))
+}
+
+/// What `pattern` means if it starts with `/` or `~/`: the path as written, and the same with its
+/// links resolved.
+fn absolute_spellings(top: &dyn Folder, pattern: &str, home: Option<&AbsPath>) -> Vec<String> {
+    let (base, pattern) = match home {
+        Some(home) if pattern.starts_with("~/") => (home, &pattern[1..]),
+        _ if pattern.starts_with('/') => (&AbsPath::default(), pattern),
         _ => return Vec::new(),
     };
+    let (prefix, rest) = split_at_first_wildcard(pattern);
+    let written = base.join(prefix.as_bytes());
+    let real = resolve(top, &RealPath::default(), &written, true).real;
+    vec![escape(&written) + rest, escape(&real) + rest]
+}
+
+/// The leading components of `pattern` that have no wildcard, and the rest with its first slash.
+fn split_at_first_wildcard(pattern: &str) -> (&str, &str) {
     let ends = pattern.match_indices('/').map(|(at, _)| at).chain([pattern.len()]);
-    let plain = ends.take_while(|&end| !glob::has_wildcards(&pattern.as_bytes()[..end])).last();
-    let (prefix, rest) =
-        pattern.split_at(pattern[..plain.unwrap_or(0)].trim_end_matches('/').len());
-    let written = super::normal(&[base, prefix.as_bytes()].concat());
-    let spell = |path: &[u8]| {
-        let escape = |c| if "*?[]{}\\".contains(c) { format!("\\{c}") } else { String::from(c) };
-        String::from_utf8_lossy(path).chars().map(escape).collect::<String>() + rest
-    };
-    vec![spell(&written), spell(&resolve(top, b"", &written, true).real)]
+    let plain_end = ends.take_while(|&end| !has_wildcards(&pattern.as_bytes()[..end])).last();
+    let plain = pattern[..plain_end.unwrap_or(0)].trim_end_matches('/');
+    pattern.split_at(plain.len())
+}
+
+/// A pattern that matches just `path`.
+fn escape(path: &AbsPath) -> String {
+    let mut pattern = String::new();
+    for character in String::from_utf8_lossy(path).chars() {
+        if "*?[]{}\\".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern
 }
 
 fn compile(patterns: &[String]) -> Result<Gitignore> {
     let invalid = |error| Code::InvalidInput.because(format!("Bad deny pattern: {error}."));
     let mut builder = GitignoreBuilder::new(".");
-    // There, another spelling opens the same file.
+    // On macOS, a name in another case opens the same file.
     builder.case_insensitive(cfg!(target_os = "macos")).map_err(invalid)?;
     for pattern in patterns {
         builder.add_line(None, pattern).map_err(invalid)?;

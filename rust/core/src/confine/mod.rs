@@ -1,27 +1,44 @@
-//! Confinement: the one gate between a path that was asked for and a file that gets opened.
+//! Confinement: the one check between a path that was asked for and a file that gets opened.
 //!
-//! A path is resolved to an absolute one without links, checked, and then opened from its root's
-//! handle with no link followed. A link swapped in after the check makes the open fail.
+//! A path is resolved to an absolute one without links, checked against the roots and the `deny`
+//! list, and then opened from its root's handle with no link followed. A link that is swapped in
+//! after the check makes the open fail. This binds the file tools only, not commands.
 
 mod deny;
+mod location;
+mod path;
 mod resolve;
 
-use std::io;
 use std::sync::Arc;
 
-pub(crate) use deny::Deny;
+use deny::Deny;
+pub use location::Location;
+use path::AbsPath;
+pub use path::{EscapedPath, RealPath};
 
-use crate::source::{Content, Folder, Kind, Purpose, Stat};
-use crate::{Code, Error, Result, Settings, name};
+use crate::source::{Folder, Kind, Purpose};
+use crate::{Code, Error, Result, name};
 
 const MAX_PATH_BYTES: usize = 32 * 1024;
+/// The folders of version control systems. Nothing in one may be written.
 pub(crate) const VERSION_CONTROL: [&[u8]; 4] = [b".git", b".hg", b".svn", b".jj"];
 
-type Name = Vec<u8>;
+/// Which paths a workspace may use.
+pub struct ConfinementSettings {
+    /// The main root, absolute and without links. Relative paths start there.
+    pub root: Vec<u8>,
+    /// Other folders that may be read and written, in the same form.
+    pub extra_roots: Vec<Vec<u8>>,
+    /// Whether a path outside all roots is refused.
+    pub confine: bool,
+    /// Gitignore-style patterns for paths that are refused even inside a root.
+    pub deny: Vec<String>,
+}
 
 /// What a path is wanted for.
 #[derive(Clone, Copy)]
 pub struct Access {
+    /// Whether it is to be changed.
     pub write: bool,
     /// Whether a link in the last component is followed.
     pub follow: bool,
@@ -31,245 +48,160 @@ impl Access {
     pub(crate) const READ: Access = Access { write: false, follow: true };
 }
 
+/// A folder that may be used, with all that is below it.
 #[derive(Clone)]
 struct Root {
-    path: Vec<u8>,
+    path: RealPath,
     writable: bool,
 }
 
-/// The folders that may be used, the main root first. Holds no descriptor, so a root that was
-/// replaced is simply found anew.
+/// Decides which paths may be used, and turns each into a [`Location`].
+///
+/// It holds no descriptor of a root, so a root that was replaced is simply found anew.
 #[derive(Clone)]
-pub(crate) struct Sandbox {
+pub(crate) struct Confinement {
+    /// The file system.
     pub top: Arc<dyn Folder>,
+    /// The paths that are refused even inside a root.
     pub deny: Deny,
+    /// The main root, then the others.
     roots: Vec<Root>,
+    /// Whether a path outside all roots is refused.
     confine: bool,
-    home: Option<Vec<u8>>,
+    /// What `~` stands for.
+    home: Option<AbsPath>,
 }
 
-/// A path that passed the gate. It need not exist.
-#[derive(Clone)]
-pub struct Location {
-    top: Arc<dyn Folder>,
-    /// How much of `real` is the root that holds it.
-    root_len: usize,
-    /// Absolute, as asked for where that has no `..`.
-    pub(crate) asked: Vec<u8>,
-    /// Absolute, without links.
-    pub real: Vec<u8>,
-    /// As results show it: relative to the main root (`.` for the root), or else absolute.
-    pub shown: Vec<u8>,
-    pub stat: Option<Stat>,
-}
-
-impl Sandbox {
-    pub fn new(top: Arc<dyn Folder>, settings: &Settings) -> Result<Sandbox> {
-        let roots = std::iter::once(&settings.root).chain(&settings.extra_roots);
-        let roots: Vec<Vec<u8>> = roots.map(|root| normal(root)).collect();
-        for root in &roots {
-            top.folder(root, Purpose::Pass).map_err(|error| Error::io(root, &error))?;
+impl Confinement {
+    /// Checks that the roots are folders of the file system `top`, and compiles `deny`.
+    pub fn new(
+        top: Arc<dyn Folder>,
+        settings: &ConfinementSettings,
+        home: Option<&[u8]>,
+    ) -> Result<Confinement> {
+        let mut roots = Vec::new();
+        for root in std::iter::once(&settings.root).chain(&settings.extra_roots) {
+            let root = RealPath::assume_resolved(AbsPath::new(root));
+            top.folder(&root, Purpose::Pass).map_err(|error| Error::io(&root, &error))?;
+            roots.push(root);
         }
-        Ok(Sandbox {
-            deny: Deny::new(&*top, &settings.deny, roots.clone(), settings.git.home.as_deref())?,
+        let home = home.map(AbsPath::new);
+        Ok(Confinement {
+            deny: Deny::new(&*top, &settings.deny, roots.clone(), home.as_ref())?,
             top,
             roots: roots.into_iter().map(|path| Root { path, writable: true }).collect(),
             confine: settings.confine,
-            home: settings.git.home.clone(),
+            home,
         })
     }
 
-    pub fn root(&self) -> &[u8] {
+    /// The main root.
+    pub fn root(&self) -> &RealPath {
         &self.roots[0].path
     }
 
+    /// Adds a read-only root, which is absolute and without links.
     pub fn allow_reading(&mut self, folder: &[u8]) {
-        self.roots.push(Root { path: normal(folder), writable: false });
+        let path = RealPath::assume_resolved(AbsPath::new(folder));
+        self.roots.push(Root { path, writable: false });
     }
 
-    /// Checks `path`, given as tools show it.
-    pub fn locate(&self, path: &[u8], access: Access) -> Result<Location> {
-        if path.len() > MAX_PATH_BYTES {
+    /// Checks a path that a tool was given.
+    pub fn locate(&self, path: &EscapedPath, access: Access) -> Result<Location> {
+        if path.as_escaped().len() > MAX_PATH_BYTES {
             let message = format!("The path is longer than {MAX_PATH_BYTES} bytes.");
             return Err(Code::InvalidInput.because(message));
         }
-        self.locate_from(self.root(), &name::parse(path), access)
+        self.locate_from(self.root(), &path.unescape(), access)
     }
 
-    /// Checks the raw `path`, which is relative to the absolute `base`.
-    pub fn locate_from(&self, base: &[u8], path: &[u8], access: Access) -> Result<Location> {
+    /// Checks the raw `path`, which starts at `base` unless it starts with `/` or `~`.
+    pub fn locate_from(&self, base: &AbsPath, path: &[u8], access: Access) -> Result<Location> {
         if path.contains(&0) {
             return Err(Code::InvalidInput.because("A path cannot hold a NUL byte."));
         }
-        let absolute = match (path, &self.home) {
-            ([b'/', ..], _) => normal(path),
-            // A listing can show a file that is itself named `~`, and it must then be readable.
-            ([b'~'] | [b'~', b'/', ..], Some(home))
-                if self.top.stat(&name::join(base, b"~")).is_err() =>
-            {
-                normal(&name::join(home, &path[1..]))
-            }
-            _ => normal(&name::join(base, path)),
-        };
+        let absolute = self.make_absolute(base, path);
         let resolved = resolve::resolve(&*self.top, self.root(), &absolute, access.follow);
-        let root = self.roots.iter().find(|root| name::below(&root.path, &resolved.real).is_some());
+        let root = self.roots.iter().find(|root| resolved.real.relative_to(&root.path).is_some());
         if root.is_none() && self.confine {
             let (path, root) = (name::show(path), name::show(self.root()));
             return Err(Code::PathEscape.because(format!(
                 "{path} leads outside the workspace. Use a path inside {root}."
             )));
         }
-        let climbs = name::components(&absolute).any(|part| part == b"..");
+
         let mut aliases = resolved.links;
-        aliases.push(without_climbing(&absolute));
-        let asked = if climbs { resolved.real.clone() } else { absolute };
-        let inside = name::below(self.root(), &asked).is_some();
+        aliases.push(absolute.without_dot_dot());
+        let asked = if absolute.has_dot_dot() { AbsPath::clone(&resolved.real) } else { absolute };
+        let asked_inside = name::below(self.root(), &asked).is_some();
         let location = Location {
             top: self.top.clone(),
-            root_len: root.map_or(0, |root| root.path.len()),
-            shown: self.shown(if inside { &asked } else { &resolved.real }),
+            root: root.map(|root| root.path.clone()).unwrap_or_default(),
+            shown: self.shown(if asked_inside { &asked } else { &resolved.real }),
             stat: resolved.stat.as_ref().ok().copied().flatten(),
             real: resolved.real,
             asked,
         };
+
+        // If the path is missing because its whole root is, that is the error to give.
         if location.stat.is_none() && root.is_some() {
             location.open_root()?;
         }
-        self.authorise(&location, &aliases, access.write, root.is_none_or(|root| root.writable))?;
+        self.require_not_denied(&location, &aliases)?;
+        if access.write {
+            self.require_writable(&location, root)?;
+        }
+        // Last, since an I/O error would reveal something of a path that is refused.
         resolved.stat.map_err(|error| location.error(&error))?;
         Ok(location)
     }
 
-    /// An absolute path as results show it.
-    pub fn shown(&self, path: &[u8]) -> Vec<u8> {
+    /// `path` as results show it, before escaping.
+    pub fn shown(&self, path: &AbsPath) -> Vec<u8> {
         match name::below(self.root(), path) {
             Some(b"") => b".".to_vec(),
+            Some(relative) => relative.to_vec(),
             None if path.is_empty() => b"/".to_vec(),
-            relative => relative.unwrap_or(path).to_vec(),
+            None => path.to_vec(),
         }
     }
 
-    /// `aliases` are the other names that the path went by: as asked for, and each link on the way.
-    fn authorise(
-        &self,
-        location: &Location,
-        aliases: &[Vec<u8>],
-        write: bool,
-        writable: bool,
-    ) -> Result<()> {
-        let refuse = |why| Err(Code::Denied.because(format!("{} {why}", location.path())));
+    /// The raw `path` as an absolute one, with `~` expanded.
+    fn make_absolute(&self, base: &AbsPath, path: &[u8]) -> AbsPath {
+        // A listing can show a file that is itself named `~`, and it must then be readable.
+        let tilde_is_a_file = || self.top.stat(&base.join(b"~")).is_ok();
+        match (path, &self.home) {
+            ([b'/', ..], _) => AbsPath::new(path),
+            ([b'~'] | [b'~', b'/', ..], Some(home)) if !tilde_is_a_file() => home.join(&path[1..]),
+            _ => base.join(path),
+        }
+    }
+
+    /// Fails if `deny` covers the real path or one of its `aliases`: the path as it was asked for,
+    /// and each link on the way.
+    fn require_not_denied(&self, location: &Location, aliases: &[AbsPath]) -> Result<()> {
         let is_folder = location.kind() == Some(Kind::Folder);
-        if aliases.iter().chain([&location.real]).any(|path| self.deny.covers(path, is_folder)) {
-            return refuse("is on the deny list. Work without it.");
+        let is_denied = |path: &AbsPath| self.deny.covers(path, is_folder);
+        if aliases.iter().any(is_denied) || is_denied(&location.real) {
+            return Err(denied(location, "is on the deny list. Work without it."));
         }
-        if write && !writable {
-            return refuse("is read-only.");
+        Ok(())
+    }
+
+    /// Fails if `root` is read-only, or the path goes through a version control folder.
+    fn require_writable(&self, location: &Location, root: Option<&Root>) -> Result<()> {
+        if root.is_some_and(|root| !root.writable) {
+            return Err(denied(location, "is read-only."));
         }
-        let controlled = |path: &[u8]| {
-            name::components(path)
-                .any(|part| VERSION_CONTROL.iter().any(|name| part.eq_ignore_ascii_case(name)))
-        };
         let asked = name::below(self.root(), &location.asked).unwrap_or_default();
-        if write && (controlled(location.within_root()) || controlled(asked)) {
-            return refuse("belongs to version control. Use its own commands.");
+        let mut parts = location.within_root().names().chain(name::components(asked));
+        if parts.any(|part| VERSION_CONTROL.iter().any(|name| part.eq_ignore_ascii_case(name))) {
+            return Err(denied(location, "belongs to version control. Use its own commands."));
         }
         Ok(())
     }
 }
 
-impl Location {
-    /// What is there, if anything.
-    pub fn kind(&self) -> Option<Kind> {
-        self.stat.map(|stat| stat.kind)
-    }
-
-    /// `shown`, as text.
-    pub fn path(&self) -> String {
-        name::show(&self.shown)
-    }
-
-    pub(crate) fn root(&self) -> &[u8] {
-        &self.real[..self.root_len]
-    }
-
-    pub(crate) fn within_root(&self) -> &[u8] {
-        self.real.get(self.root_len + 1..).unwrap_or_default()
-    }
-
-    pub(crate) fn open_root(&self) -> Result<Arc<dyn Folder>> {
-        self.top.folder(self.root(), Purpose::Pass).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                let root = name::show(self.root());
-                Code::NotFound
-                    .because(format!("The workspace {root} no longer exists. Tell the user."))
-            }
-            _ => Error::io(self.root(), &error),
-        })
-    }
-
-    pub(crate) fn error(&self, error: &io::Error) -> Error {
-        Error::io(&self.shown, error)
-    }
-
-    /// Fails unless this is a `wanted`, which is a file or a folder.
-    pub(crate) fn require(&self, wanted: Kind) -> Result<()> {
-        let (code, what) = match (self.kind(), wanted) {
-            (Some(kind), _) if kind == wanted => return Ok(()),
-            (None, _) => (Code::NotFound, "does not exist."),
-            (Some(Kind::Folder), _) => (Code::NotAFile, "is a folder. Name a file in it."),
-            (Some(Kind::File), _) => (Code::NotADirectory, "is a file. Name a folder."),
-            _ => (Code::NotAFile, "is a pipe, socket, device or link, not a regular file."),
-        };
-        Err(code.because(format!("{} {what}", self.path())))
-    }
-
-    /// Opens a regular file.
-    pub(crate) fn open(&self) -> Result<(Box<dyn Content>, Stat)> {
-        self.require(Kind::File)?;
-        let content = self.open_root()?.file(self.within_root()).map_err(|e| self.error(&e))?;
-        let stat = content.stat().map_err(|error| self.error(&error))?;
-        if stat.kind != Kind::File {
-            return Err(Code::NotAFile.because(format!("{} is no longer a file.", self.path())));
-        }
-        Ok((content, stat))
-    }
-
-    /// Opens the deepest existing folder above this path, and gives the names from there down.
-    pub fn open_parent(&self) -> Result<(Arc<dyn Folder>, Vec<Name>)> {
-        let root = self.open_root()?;
-        let mut above = self.within_root();
-        let mut names = Vec::new();
-        while !above.is_empty() {
-            let last;
-            (above, last) = name::split_last(above);
-            names.insert(0, last.to_vec());
-            match root.folder(above, Purpose::List) {
-                Ok(folder) => return Ok((folder, names)),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                Err(error) => return Err(self.error(&error)),
-            }
-        }
-        Err(Code::NotAFile.because(format!("{} is a folder. Name a file in it.", self.path())))
-    }
-}
-
-/// An absolute path without empty components, `.` or a final slash.
-fn normal(path: &[u8]) -> Vec<u8> {
-    let mut clean = Vec::with_capacity(path.len());
-    for part in name::components(path) {
-        clean.push(b'/');
-        clean.extend_from_slice(part);
-    }
-    clean
-}
-
-/// A [`normal`] path with each `..` taking away the name before it.
-fn without_climbing(path: &[u8]) -> Vec<u8> {
-    name::components(path).fold(Vec::with_capacity(path.len()), |mut clean, part| {
-        match part {
-            b".." => clean.truncate(name::split_last(&clean).0.len()),
-            _ => [b"/", part].iter().for_each(|piece| clean.extend_from_slice(piece)),
-        }
-        clean
-    })
+fn denied(location: &Location, why: &str) -> Error {
+    Code::Denied.because(format!("{} {why}", location.path()))
 }

@@ -1,14 +1,15 @@
 //! Turning one file's matches into the lines of a result.
 
-use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::io;
 
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkError, SinkMatch};
 
-use super::pattern::{Pattern, TOO_MUCH_WORK};
-use super::{GrepMode, GrepRequest, Line};
+use super::cost::TOO_MUCH_WORK;
+use super::pattern::Pattern;
+use super::request::{GrepMode, GrepRequest};
+use super::results::Line;
 use crate::codec::{self, Encoding};
 use crate::source::{Content, Stream};
 use crate::{Code, Result};
@@ -18,18 +19,21 @@ const LINE_OVERHEAD: usize = 6;
 
 /// Which of a file's matches are wanted.
 #[derive(Clone, Copy)]
-pub(super) struct Share {
+pub(super) struct Quota {
+    /// How many to pass over first.
     pub skip: usize,
     /// The search stops once it has counted this many after those skipped.
     pub take: usize,
     /// Whether to keep their lines, or only count.
-    pub lines: bool,
+    pub with_lines: bool,
 }
 
-/// A file's matches. `count` may exceed those in `lines`, if the byte cap was reached.
+/// What the search of one file found.
 #[derive(Default)]
 pub(super) struct Hits {
+    /// How many matches. It exceeds those in `lines` if the byte cap was reached.
     pub count: usize,
+    /// The matching lines and their context, if lines are kept.
     pub lines: Vec<Line>,
 }
 
@@ -48,36 +52,48 @@ impl Hits {
 }
 
 /// Why the searcher gave up: the file could not be read, or the pattern failed on it.
-pub(super) struct Halt(pub io::Error);
+pub(super) struct SearchError(pub io::Error);
 
-impl SinkError for Halt {
-    fn error_message<T: std::fmt::Display>(message: T) -> Halt {
-        Halt(match message.to_string() {
-            only_this_file if only_this_file == TOO_MUCH_WORK => io::Error::other(only_this_file),
-            message => io::Error::other(Code::InvalidInput.because(message)),
-        })
+impl SinkError for SearchError {
+    /// Takes an error of the pattern, which `grep-searcher` passes on as text only. Too much work
+    /// skips this file. Any other error is wrapped as an `Error`, which ends the whole search.
+    fn error_message<T: std::fmt::Display>(message: T) -> SearchError {
+        let message = message.to_string();
+        if message == TOO_MUCH_WORK {
+            SearchError(io::Error::other(message))
+        } else {
+            SearchError(io::Error::other(Code::InvalidInput.because(message)))
+        }
     }
 
-    fn error_io(error: io::Error) -> Halt {
-        Halt(error)
+    fn error_io(error: io::Error) -> SearchError {
+        SearchError(error)
     }
 }
 
+/// The sink that `grep-searcher` gives one file's matching lines and context to.
 pub(super) struct Collector<'a> {
+    /// What was asked for.
     request: &'a GrepRequest,
+    /// Its pattern, to find where in a long line the match is.
     pattern: &'a Pattern<'a>,
+    /// The file, to detect its encoding.
     content: &'a dyn Content,
+    /// Fails once the search must stop.
     check: &'a dyn Fn() -> Result<()>,
-    share: Share,
+    /// Which matches are wanted. Its `skip` counts down.
+    quota: Quota,
     /// How many lines come before the text being searched.
     pub lines_before: u64,
-    /// Set for a file with a BOM; else worked out when the first invalid line needs it.
-    pub encoding: OnceCell<Encoding>,
+    /// How to decode a line that is not valid UTF-8. Without a BOM, it is detected at the first.
+    pub encoding: Option<Encoding>,
+    /// What has been found so far.
     pub hits: Hits,
-    /// Context that waits for its match.
-    lead: VecDeque<Line>,
+    /// The latest lines, which become context if a match follows.
+    leading: VecDeque<Line>,
     /// How many more lines are context after the last match that was kept.
-    trail: usize,
+    trailing: usize,
+    /// About how much the lines that were kept add to a page.
     bytes: usize,
 }
 
@@ -87,47 +103,49 @@ impl<'a> Collector<'a> {
         pattern: &'a Pattern<'a>,
         content: &'a dyn Content,
         check: &'a dyn Fn() -> Result<()>,
-        share: Share,
+        quota: Quota,
     ) -> Self {
-        let (encoding, hits, lead) = Default::default();
         Collector {
             request,
             pattern,
             content,
             check,
-            share,
+            quota,
             lines_before: 0,
-            encoding,
-            hits,
-            lead,
-            trail: 0,
+            encoding: None,
+            hits: Hits::default(),
+            leading: VecDeque::new(),
+            trailing: 0,
             bytes: 0,
         }
     }
 
+    /// Whether all the wanted matches, and the context after the last, have been seen.
     pub fn is_full(&self) -> bool {
-        self.hits.count >= self.share.take && self.trail == 0
+        self.hits.count >= self.quota.take && self.trailing == 0
     }
 
+    /// Skips, counts or keeps a matching line, as the quota says.
     fn add_match(&mut self, number: u64, text: &[u8]) -> io::Result<()> {
-        self.trail = 0;
-        if self.share.skip > 0 {
-            self.share.skip -= 1;
-            self.lead.clear();
-        } else if self.hits.count < self.share.take {
+        self.trailing = 0;
+        if self.quota.skip > 0 {
+            self.quota.skip -= 1;
+            self.leading.clear();
+        } else if self.hits.count < self.quota.take {
             self.hits.count += 1;
-            if self.share.lines && self.bytes >= self.request.max_bytes {
-                // Counted but not kept: that shows that there are more.
-                self.share.take = self.hits.count;
-            } else if self.share.lines {
+            if self.quota.with_lines && self.bytes >= self.request.max_bytes {
+                // Counting one match that is not kept shows that there are more. Stop there.
+                self.quota.take = self.hits.count;
+            } else if self.quota.with_lines {
                 let line = self.line(number, text, true)?;
-                let lead = std::mem::take(&mut self.lead);
                 let first = line.number.saturating_sub(self.request.before as u64);
-                lead.into_iter()
-                    .filter(|lead| lead.number >= first)
-                    .for_each(|lead| self.keep(lead));
+                for context in std::mem::take(&mut self.leading) {
+                    if context.number >= first {
+                        self.keep(context);
+                    }
+                }
                 self.keep(line);
-                self.trail = self.request.after;
+                self.trailing = self.request.after;
             }
         }
         Ok(())
@@ -138,17 +156,20 @@ impl<'a> Collector<'a> {
         self.hits.lines.push(line);
     }
 
-    fn line(&self, number: u64, raw: &[u8], is_match: bool) -> io::Result<Line> {
+    /// Decodes a line, and cuts a long one to the part around its match. `number` counts from the
+    /// start of the text being searched.
+    fn line(&mut self, number: u64, raw: &[u8], is_match: bool) -> io::Result<Line> {
         let raw = raw.strip_suffix(b"\n").map_or(raw, |raw| raw.strip_suffix(b"\r").unwrap_or(raw));
         let encoding =
             if str::from_utf8(raw).is_ok() { Encoding::Utf8 } else { self.file_encoding()? };
         let text = codec::decode(raw, encoding);
         let (number, width) = (self.lines_before + number, self.request.width);
+        // A line has no more characters than bytes, so a short one need not be counted.
         let length = if text.len() > width { text.chars().count() } else { 0 };
         if length <= width {
             return Ok(Line { number, text: text.into_owned(), is_match, window: None });
         }
-        let found = is_match.then(|| self.pattern.find(raw).ok()).flatten().flatten();
+        let found = if is_match { self.pattern.find(raw).unwrap_or(None) } else { None };
         let chars = |range| codec::decode(&raw[range], encoding).chars().count();
         let first = found.map_or(0, |found| {
             let margin = width.saturating_sub(chars(found.start()..found.end())) / 2;
@@ -158,42 +179,51 @@ impl<'a> Collector<'a> {
         Ok(Line { number, text, is_match, window: Some((first + 1, length)) })
     }
 
-    fn file_encoding(&self) -> io::Result<Encoding> {
-        if self.encoding.get().is_none() {
-            let legacy =
-                codec::is_legacy(Stream { content: self.content, offset: 0, check: self.check })?;
-            _ = self.encoding.set(if legacy { Encoding::Windows1252 } else { Encoding::Utf8 });
+    /// The file's encoding. Detecting it can take a pass over the whole file, so it is done once.
+    fn file_encoding(&mut self) -> io::Result<Encoding> {
+        if let Some(known) = self.encoding {
+            return Ok(known);
         }
-        Ok(self.encoding.get().copied().unwrap_or(Encoding::Utf8))
+        let whole = Stream { content: self.content, offset: 0, check: self.check };
+        let encoding =
+            if codec::is_legacy(whole)? { Encoding::Windows1252 } else { Encoding::Utf8 };
+        self.encoding = Some(encoding);
+        Ok(encoding)
     }
 
     /// How many matches lie in a block of lines: ripgrep counts those when a pattern spans lines.
-    fn matches_in(&self, block: &SinkMatch<'_>) -> std::result::Result<usize, Halt> {
+    fn matches_in(&self, block: &SinkMatch<'_>) -> std::result::Result<usize, SearchError> {
         let (range, mut count) = (block.bytes_range_in_buffer(), 0);
         let each = |found: grep_matcher::Match| {
-            count += usize::from(found.start() < range.end);
+            if found.start() < range.end {
+                count += 1;
+            }
             found.end() < range.end
         };
         self.pattern
             .find_iter_at(block.buffer(), range.start, each)
-            .map_err(Halt::error_message)?;
+            .map_err(SearchError::error_message)?;
         Ok(count.max(1))
     }
 }
 
 impl Sink for Collector<'_> {
-    type Error = Halt;
+    type Error = SearchError;
 
-    fn matched(&mut self, _: &Searcher, block: &SinkMatch<'_>) -> std::result::Result<bool, Halt> {
-        if self.pattern.spans_lines {
-            (self.check)().map_err(|error| Halt(io::Error::other(error)))?;
+    fn matched(
+        &mut self,
+        _: &Searcher,
+        block: &SinkMatch<'_>,
+    ) -> std::result::Result<bool, SearchError> {
+        if self.pattern.spans_lines() {
+            (self.check)().map_err(|error| SearchError(io::Error::other(error)))?;
             if self.request.mode == GrepMode::Count && !self.request.invert {
-                self.hits.count = (self.hits.count + self.matches_in(block)?).min(self.share.take);
+                self.hits.count = (self.hits.count + self.matches_in(block)?).min(self.quota.take);
                 return Ok(!self.is_full());
             }
         }
         for (number, text) in (block.line_number().unwrap_or(0)..).zip(block.lines()) {
-            self.add_match(number, text).map_err(Halt)?;
+            self.add_match(number, text).map_err(SearchError)?;
             if self.is_full() {
                 return Ok(false);
             }
@@ -205,16 +235,17 @@ impl Sink for Collector<'_> {
         &mut self,
         _: &Searcher,
         context: &SinkContext<'_>,
-    ) -> std::result::Result<bool, Halt> {
-        let line =
-            self.line(context.line_number().unwrap_or(0), context.bytes(), false).map_err(Halt)?;
-        if self.trail > 0 {
-            self.trail -= 1;
+    ) -> std::result::Result<bool, SearchError> {
+        let line = self
+            .line(context.line_number().unwrap_or(0), context.bytes(), false)
+            .map_err(SearchError)?;
+        if self.trailing > 0 {
+            self.trailing -= 1;
             self.keep(line);
         } else {
-            self.lead.push_back(line);
-            if self.lead.len() > self.request.before {
-                self.lead.pop_front();
+            self.leading.push_back(line);
+            if self.leading.len() > self.request.before {
+                self.leading.pop_front();
             }
         }
         Ok(!self.is_full())

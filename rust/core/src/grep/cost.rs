@@ -1,53 +1,76 @@
-//! What a pattern would cost to prepare, told from its text. The engines' own size limits apply
-//! only once its classes have been expanded and case-folded, which no deadline can interrupt.
+//! Limits on the work that a pattern may cause where no deadline can interrupt it.
+//!
+//! The regex engines' own size limits apply only once a pattern's classes have been expanded and
+//! case-folded. So [`Cost`] estimates that work from the pattern's text, before it is done.
 
 use regex_syntax::ast::{self, Ast, ClassPerl, ClassPerlKind, ClassSetBinaryOp, ClassSetItem};
 
 use crate::{Code, Error, Result};
 
-/// About the ranges in `\w`, and the most in any `\p{..}`.
+/// The most work for one call into a regex engine, as the pattern's breadth times the bytes of
+/// text. It takes seconds at worst.
+pub(super) const MAX_WORK: usize = 2_000_000_000;
+/// Why a file that needs more than that is skipped.
+pub(super) const TOO_MUCH_WORK: &str = "too long a line or text for this regex; simplify it";
+
+/// About how many ranges of characters `\w` has, and the most that any `\p{..}` has.
 const MANY_RANGES: usize = 800;
-/// More `\w` than this would not compile anyway.
+/// The most ranges in one pattern. More `\w` than this would not compile anyway.
 const MAX_RANGES: usize = 300 * MANY_RANGES;
-/// Each takes milliseconds.
+/// The most times that a class with much of Unicode may be case-folded. Each takes milliseconds.
 const MAX_WIDE_FOLDS: usize = 50;
 
-/// The sum over a pattern, or over the parts of one.
+/// The estimated work of expanding a pattern's classes.
 #[derive(Default)]
 pub(super) struct Cost {
+    /// How many ranges of characters they have.
     pub ranges: usize,
     /// How often a class that may hold most of Unicode is case-folded.
     wide_folds: usize,
 }
 
 impl Cost {
-    /// Fails once the sum is too much.
+    /// Adds the classes of a pattern, or of a part of one. Fails once the sum is over a limit.
     pub fn add(&mut self, ast: &Ast, ignore_case: bool) -> Result<()> {
         ast::visit(ast, Tally { cost: self, ignore_case, depth: 0 })
     }
 }
 
+/// The error for a file that needs more than [`MAX_WORK`].
+pub(super) fn too_much_work() -> Error {
+    Code::TooLarge.because(TOO_MUCH_WORK)
+}
+
+/// The error for a pattern that costs too much to compile.
 pub(super) fn too_large() -> Error {
     Code::InvalidInput.because("The regex is too large once expanded. Use a simpler one.")
 }
 
+/// The visitor that adds each class of a syntax tree to a [`Cost`].
 struct Tally<'a> {
+    /// The sum so far.
     cost: &'a mut Cost,
     /// Whether case has been ignored anywhere so far.
     ignore_case: bool,
-    /// A class is folded again for each bracket and set operation around it.
+    /// How many brackets and set operations are open. A class is folded again for each of them.
     depth: usize,
 }
 
 impl Tally<'_> {
+    /// Adds one class, which is folded `wide_folds` times if case is ignored.
     fn count(&mut self, ranges: usize, wide_folds: usize) -> Result<()> {
         self.cost.ranges += ranges;
-        self.cost.wide_folds += if self.ignore_case { wide_folds } else { 0 };
-        let fits = self.cost.ranges <= MAX_RANGES && self.cost.wide_folds <= MAX_WIDE_FOLDS;
-        fits.then_some(()).ok_or_else(too_large)
+        if self.ignore_case {
+            self.cost.wide_folds += wide_folds;
+        }
+        if self.cost.ranges > MAX_RANGES || self.cost.wide_folds > MAX_WIDE_FOLDS {
+            return Err(too_large());
+        }
+        Ok(())
     }
 }
 
+/// About how many ranges `\w`, `\d` or `\s` has.
 fn ranges_in(class: &ClassPerl) -> usize {
     match class.kind {
         ClassPerlKind::Word => MANY_RANGES,
@@ -87,12 +110,16 @@ impl ast::Visitor for Tally<'_> {
             _ => (0, false),
         };
         self.count(ranges, if wide { self.depth + 1 } else { 0 })?;
-        self.depth += usize::from(matches!(item, ClassSetItem::Bracketed(_)));
+        if matches!(item, ClassSetItem::Bracketed(_)) {
+            self.depth += 1;
+        }
         Ok(())
     }
 
     fn visit_class_set_item_post(&mut self, item: &ClassSetItem) -> Result<()> {
-        self.depth -= usize::from(matches!(item, ClassSetItem::Bracketed(_)));
+        if matches!(item, ClassSetItem::Bracketed(_)) {
+            self.depth -= 1;
+        }
         Ok(())
     }
 

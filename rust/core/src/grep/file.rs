@@ -1,4 +1,4 @@
-//! Searching one file: whole, or only the blocks that the index leaves.
+//! Searching one file: whole, or only the blocks that the index cannot rule out.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -6,69 +6,77 @@ use std::ops::Range;
 
 use grep_searcher::{Searcher, SearcherBuilder};
 
-use super::GrepRequest;
-use super::collect::{Collector, Halt, Hits, Share};
+use super::collect::{Collector, Hits, Quota, SearchError};
 use super::pattern::Pattern;
+use super::request::GrepRequest;
 use crate::codec::{self, Encoding};
 use crate::source::{Content, Stream};
 use crate::tree::IndexedFile;
 use crate::walk::{Verdict, WalkEntry};
 
-/// A smaller file is read in one call and searched in place.
+/// The size of a thread's read buffer. A smaller file is read in one call and searched in place.
 const BUFFER_BYTES: usize = 128 * 1024;
 /// The longest line, or with a pattern that spans lines the largest file, that is searched.
 const MAX_HELD_BYTES: usize = 256 << 20;
 
 thread_local! {
-    /// Kept between calls: clearing a new one takes as long as searching a few files.
+    /// The read buffer, kept between calls. Zeroing a new one takes as long as searching a few files.
     static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
 /// What one thread needs to search files.
 pub(super) struct FileSearcher<'a> {
+    /// The thread's own copy of the pattern.
     pattern: Pattern<'a>,
+    /// What drives that pattern over a file.
     searchers: Searchers<'a>,
+    /// The thread's [`BUFFER`], which is put back on drop.
     buffer: Vec<u8>,
 }
 
 /// One searcher for each way of searching, made on first use.
 struct Searchers<'a> {
+    /// What was asked for.
     request: &'a GrepRequest,
+    /// Whether the pattern spans lines.
     spans_lines: bool,
+    /// Indexed by the two arguments of [`Searchers::get`].
     made: [[Option<Searcher>; 2]; 2],
 }
 
 impl<'a> FileSearcher<'a> {
     pub fn new(request: &'a GrepRequest, pattern: &Pattern<'a>) -> Self {
         let searchers =
-            Searchers { request, spans_lines: pattern.spans_lines, made: Default::default() };
+            Searchers { request, spans_lines: pattern.spans_lines(), made: Default::default() };
         FileSearcher { pattern: pattern.clone(), searchers, buffer: BUFFER.take() }
     }
 
-    /// The file's `share` of matches. If the call must stop, those found so far.
-    pub fn search(&mut self, found: &WalkEntry<'_>, share: Share) -> io::Result<Hits> {
-        let verdict = found.verdict();
+    /// Finds the file's `quota` of matches. If the call must stop, it gives those found so far.
+    pub fn search(&mut self, entry: &WalkEntry<'_>, quota: Quota) -> io::Result<Hits> {
+        let verdict = entry.verdict();
         if matches!(verdict, Verdict::CannotMatch) {
             return Ok(Hits::default());
         }
         let FileSearcher { pattern, searchers, buffer } = self;
-        let (request, content) = (searchers.request, found.open()?);
+        let (request, content) = (searchers.request, entry.open()?);
         buffer.resize(BUFFER_BYTES, 0);
-        let mut collector = Collector::new(request, pattern, &*content, found.check, share);
-        let with_context = share.lines && request.before + request.after > 0;
-        let by_line = !pattern.spans_lines && !with_context;
-        let with_lines = share.lines;
-        let mut pass = Pass { searchers, with_lines, pattern, buffer, content: &*content, found };
+        let mut collector = Collector::new(request, pattern, &*content, entry.check, quota);
+        let with_context = quota.with_lines && request.before + request.after > 0;
+        // Context, or a match that spans lines, could reach into a block that was ruled out.
+        let by_line = !pattern.spans_lines() && !with_context;
+        let with_lines = quota.with_lines;
+        let mut search =
+            FileSearch { searchers, with_lines, pattern, buffer, content: &*content, entry };
         let searched = match verdict {
-            Verdict::Blocks(signed, runs)
-                if by_line && signed.can_read_blocks(&content.stat()?) =>
+            Verdict::Blocks(indexed, runs)
+                if by_line && indexed.can_read_blocks(&content.stat()?) =>
             {
-                pass.blocks(signed, &runs, &mut collector)
+                search.blocks(indexed, &runs, &mut collector)
             }
-            _ => pass.whole(&mut collector),
+            _ => search.whole(&mut collector),
         };
         match searched {
-            Err(Halt(error)) if (found.check)().is_ok() => Err(explain(error, pattern)),
+            Err(SearchError(error)) if (entry.check)().is_ok() => Err(explain(error, pattern)),
             _ => Ok(collector.hits),
         }
     }
@@ -81,15 +89,13 @@ impl Drop for FileSearcher<'_> {
 }
 
 impl Searchers<'_> {
-    /// Only one that is `streaming` needs a buffer of its own.
+    /// The searcher that gives line numbers and context or not, and reads a stream or a slice.
     fn get(&mut self, with_lines: bool, streaming: bool) -> &mut Searcher {
         self.made[usize::from(with_lines)][usize::from(streaming)].get_or_insert_with(|| {
             let mut builder = SearcherBuilder::new();
-            builder.bom_sniffing(false).heap_limit(Some(if streaming {
-                MAX_HELD_BYTES
-            } else {
-                1
-            }));
+            // A searcher of slices never uses its own buffer, so that is kept to one byte.
+            let heap_limit = if streaming { MAX_HELD_BYTES } else { 1 };
+            builder.bom_sniffing(false).heap_limit(Some(heap_limit));
             builder.multi_line(self.spans_lines).invert_match(self.request.invert);
             if with_lines {
                 builder.before_context(self.request.before).after_context(self.request.after);
@@ -99,65 +105,72 @@ impl Searchers<'_> {
     }
 }
 
-/// The searcher tells that its heap limit was reached only in words.
+/// Rewords the error for the searcher's heap limit, which `grep-searcher` marks only by its text.
 fn explain(error: io::Error, pattern: &Pattern<'_>) -> io::Error {
     if !error.to_string().starts_with("configured allocation limit") {
         return error;
     }
-    let what = if pattern.spans_lines { "too large for multiline" } else { "a line is too long" };
+    let what = if pattern.spans_lines() { "too large for multiline" } else { "a line is too long" };
     io::Error::other(format!("{what} (over {} MiB)", MAX_HELD_BYTES >> 20))
 }
 
 /// One search of one file.
-struct Pass<'a, 'r> {
+struct FileSearch<'a, 'r> {
+    /// The thread's searchers.
     searchers: &'a mut Searchers<'r>,
+    /// Whether lines are kept, or only counted.
     with_lines: bool,
+    /// What to find.
     pattern: &'a Pattern<'a>,
+    /// The thread's read buffer.
     buffer: &'a mut [u8],
+    /// The open file.
     content: &'a dyn Content,
-    found: &'a WalkEntry<'a>,
+    /// The file as the walk gave it.
+    entry: &'a WalkEntry<'a>,
 }
 
-impl Pass<'_, '_> {
-    fn whole(&mut self, collector: &mut Collector<'_>) -> Result<(), Halt> {
-        let mut rest = Stream { content: self.content, offset: 0, check: self.found.check };
-        let len = rest.fill(self.buffer).map_err(Halt)?;
+impl FileSearch<'_, '_> {
+    /// Searches all of the file, unless it is binary.
+    fn whole(&mut self, collector: &mut Collector<'_>) -> Result<(), SearchError> {
+        let mut rest = Stream { content: self.content, offset: 0, check: self.entry.check };
+        let len = rest.fill(self.buffer).map_err(SearchError)?;
         let Some((encoding, bom)) = codec::sniff(&self.buffer[..len]) else { return Ok(()) };
         if bom > 0 {
-            collector.encoding = Encoding::Utf8.into();
+            // The text is UTF-8, or is transcoded to that below.
+            collector.encoding = Some(Encoding::Utf8);
         }
         let head = &self.buffer[bom..len];
         let streaming = len == BUFFER_BYTES || encoding != Encoding::Utf8;
         let searcher = self.searchers.get(self.with_lines, streaming);
-        match streaming {
-            true => searcher.search_reader(
-                self.pattern,
-                codec::searchable(head.chain(rest), encoding),
-                collector,
-            ),
-            false => searcher.search_slice(self.pattern, head, collector),
+        if streaming {
+            let text = codec::searchable(head.chain(rest), encoding);
+            searcher.search_reader(self.pattern, text, collector)
+        } else {
+            searcher.search_slice(self.pattern, head, collector)
         }
     }
 
+    /// Searches only `runs`, each a range of consecutive blocks of the file.
     fn blocks(
         &mut self,
-        signed: &IndexedFile,
+        indexed: &IndexedFile,
         runs: &[Range<usize>],
         collector: &mut Collector<'_>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), SearchError> {
         for run in runs {
-            (self.found.check)().map_err(|error| Halt(io::Error::other(error)))?;
-            let bytes;
-            (bytes, collector.lines_before) = signed.extent(run);
+            (self.entry.check)().map_err(|error| SearchError(io::Error::other(error)))?;
+            let (bytes, lines_before) = indexed.extent(run);
+            collector.lines_before = lines_before;
             let mut stream =
-                Stream { content: self.content, offset: bytes.start, check: self.found.check };
+                Stream { content: self.content, offset: bytes.start, check: self.entry.check };
             let len = bytes.end - bytes.start;
             let streaming = len > BUFFER_BYTES as u64;
             let searcher = self.searchers.get(self.with_lines, streaming);
             if streaming {
                 searcher.search_reader(self.pattern, stream.take(len), &mut *collector)?;
             } else {
-                let len = stream.fill(&mut self.buffer[..len as usize]).map_err(Halt)?;
+                let len = stream.fill(&mut self.buffer[..len as usize]).map_err(SearchError)?;
                 searcher.search_slice(self.pattern, &self.buffer[..len], &mut *collector)?;
             }
             if collector.is_full() {

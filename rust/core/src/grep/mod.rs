@@ -1,111 +1,76 @@
-//! The grep operation.
+//! The grep operation: the lines or files that match a pattern, one page at a time.
+//!
+//! The pattern is parsed (`syntax`, `cost`) and compiled (`pattern`, which is `regular` or
+//! `backtrack`). A walk then visits the files that the index cannot rule out. Each is searched
+//! (`file`), its matches become lines (`collect`), and this module cuts the page from them.
 
 mod backtrack;
 mod collect;
 mod cost;
 mod file;
 mod pattern;
+mod regular;
+mod request;
+mod results;
 mod syntax;
 
 use std::io;
 
-use collect::{Hits, Share};
+use collect::{Hits, Quota};
 use file::FileSearcher;
 use pattern::Pattern;
+pub use request::{GrepMode, GrepRequest, PatternOptions};
+use results::FileMatches;
+pub use results::GrepPage;
 
-use crate::find::Finder;
-use crate::glob::{self, Globs};
+use crate::glob::FileFinder;
+use crate::glob_matcher::{Globs, has_wildcards};
 use crate::index::Query;
 use crate::source::Kind;
 use crate::walk::{Filter, Start, Visited, Visitor, WalkEntry, Walker};
-use crate::{Access, Budget, Code, Coverage, Engine, Page, Result, Scope, read};
+use crate::{Access, Code, Deadline, Engine, EscapedPath, Result, read};
 
-const MAX_SPARE_CHARS: usize = 4 << 20;
-
-/// How a pattern is read.
-#[derive(Clone, Copy, Default)]
-pub struct PatternOptions {
-    pub ignore_case: bool,
-    pub literal: bool,
-    pub word: bool,
-    pub multiline: bool,
+/// The visitor that searches each file of a walk.
+struct Grep<'a> {
+    /// What was asked for.
+    request: &'a GrepRequest,
+    /// Its pattern, compiled.
+    pattern: Pattern<'a>,
+    /// Which matches the walk takes from each file.
+    quota: Quota,
 }
 
-/// What counts as one result: a matching line, or a file.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum GrepMode {
-    Content,
-    Files,
-    Count,
+/// A file in which the walk found a match.
+struct MatchingFile {
+    /// What it found.
+    hits: Hits,
+    /// The file's absolute path, if its matches were only counted, so it may be searched again.
+    real: Option<Vec<u8>>,
 }
 
-/// What to search for, and where. A cap that is not wanted is `usize::MAX`.
-pub struct GrepRequest {
-    pub pattern: String,
-    pub options: PatternOptions,
-    /// A file, a folder or a glob.
-    pub path: Vec<u8>,
-    pub globs: Vec<Vec<u8>>,
-    pub types: Vec<String>,
-    pub scope: Scope,
-    pub mode: GrepMode,
-    pub invert: bool,
-    pub before: usize,
-    pub after: usize,
-    pub page: Page,
-    pub max_per_file: usize,
-    /// Longer lines are cut to this many characters around their match.
-    pub width: usize,
-    /// One file adds no more matches to a page once it has given this much text.
-    pub max_bytes: usize,
-}
+impl<'a> Grep<'a> {
+    fn new(request: &'a GrepRequest, deadline: &'a Deadline<'a>) -> Result<Self> {
+        let take = match request.mode {
+            GrepMode::Content => request.max_per_file.min(request.page.need()),
+            GrepMode::Files => 1,
+            GrepMode::Count => request.max_per_file,
+        };
+        let with_lines = request.mode == GrepMode::Content && !request.must_count_first();
+        let pattern = Pattern::new(&request.pattern, request.options, deadline)?;
+        Ok(Grep { request, pattern, quota: Quota { skip: 0, take, with_lines } })
+    }
 
-impl GrepRequest {
-    /// Which lines an offset skips, or a byte cap leaves out, is known only once the files before
-    /// are searched. If keeping them all meanwhile could take much memory, matches are counted
-    /// first, and the files on the page are then searched again.
-    fn must_count_first(&self) -> bool {
-        let lines = self.page.limit.saturating_mul(1 + self.before + self.after);
-        let capped = self.max_bytes != usize::MAX;
-        self.page.offset > 0 || (capped && lines.saturating_mul(self.width) > MAX_SPARE_CHARS)
+    /// How many results a file with `matches` counts as.
+    fn weight(&self, matches: usize) -> usize {
+        match self.request.mode {
+            GrepMode::Content => matches,
+            GrepMode::Files | GrepMode::Count => matches.min(1),
+        }
     }
 }
 
-/// A matching line, or a line of context.
-pub struct Line {
-    pub number: u64,
-    pub text: String,
-    pub is_match: bool,
-    /// For a cut line: the column where `text` starts, and the line's length.
-    pub window: Option<(usize, usize)>,
-}
-
-/// A file's part of a page.
-pub struct FileMatches {
-    pub path: Vec<u8>,
-    pub count: usize,
-    pub lines: Vec<Line>,
-}
-
-/// One page of a search.
-pub struct GrepPage {
-    /// The files with a match on the page, in path order.
-    pub files: Vec<FileMatches>,
-    /// Whether there are results after this page.
-    pub more: bool,
-    /// What was not looked at.
-    pub coverage: Coverage,
-}
-
-struct Grep<'a> {
-    request: &'a GrepRequest,
-    pattern: Pattern<'a>,
-    share: Share,
-}
-
 impl<'a> Visitor for Grep<'a> {
-    /// The hits, and where the file is if they were only counted.
-    type Item = (Hits, Vec<u8>);
+    type Item = MatchingFile;
     type Local = FileSearcher<'a>;
     const BATCH: usize = 24;
 
@@ -116,69 +81,71 @@ impl<'a> Visitor for Grep<'a> {
     fn visit(
         &self,
         searcher: &mut FileSearcher<'a>,
-        found: &WalkEntry<'_>,
-    ) -> io::Result<Option<(Self::Item, usize)>> {
-        let hits = searcher.search(found, self.share)?;
-        let weight =
-            if self.request.mode == GrepMode::Content { hits.count } else { hits.count.min(1) };
-        let real = || if self.share.lines { Vec::new() } else { found.real() };
-        Ok((weight > 0).then(|| ((hits, real()), weight)))
+        entry: &WalkEntry<'_>,
+    ) -> io::Result<Option<(MatchingFile, usize)>> {
+        let hits = searcher.search(entry, self.quota)?;
+        if hits.count == 0 {
+            return Ok(None);
+        }
+        let weight = self.weight(hits.count);
+        let real = if self.quota.with_lines { None } else { Some(entry.real()) };
+        Ok(Some((MatchingFile { hits, real }, weight)))
     }
 }
 
 impl Engine {
-    /// A page of matches by file, and whether there are more.
-    pub fn grep(&self, request: &GrepRequest, budget: &Budget<'_>) -> Result<GrepPage> {
-        let pattern = Pattern::new(&request.pattern, request.options, budget)?;
+    /// A page of matches, by file.
+    pub fn grep(&self, request: &GrepRequest, deadline: &Deadline<'_>) -> Result<GrepPage> {
+        let grep = Grep::new(request, deadline)?;
         let filter = Filter { globs: Globs::new(&request.globs)?, ..Filter::new(request.scope) };
         let filter = filter.with_types(&request.types)?;
         let starts = self.grep_starts(&request.path)?;
-        let GrepRequest { page, mode, max_per_file, .. } = *request;
-        let take = match mode {
-            GrepMode::Content => max_per_file.min(page.need()),
-            GrepMode::Files => 1,
-            GrepMode::Count => max_per_file,
-        };
-        let lines = mode == GrepMode::Content && !request.must_count_first();
-        let grep = Grep { request, pattern, share: Share { skip: 0, take, lines } };
-        let query = || match request.invert {
-            true => Query::All,
-            false => Query::plan(&grep.pattern.outline, grep.pattern.spans_lines),
-        };
-        let walker = Walker { query: Some(&query), ..self.walker(filter, budget) };
-        let (files, mut coverage) = walker.run(&starts, &grep, page.need())?;
-        if let ([], [start]) = (&files[..], &starts[..])
-            && start.location.kind() == Some(Kind::File)
+        let query = || if request.invert { Query::All } else { grep.pattern.query() };
+        let walker = Walker { query: Some(&query), ..self.walker(filter, deadline) };
+        let (files, mut coverage) = walker.run(&starts, &grep, request.page.need())?;
+
+        if files.is_empty() {
+            // A walk passes over binary files in silence, but one that was named is an error.
+            if let [start] = &starts[..]
+                && start.location.kind() == Some(Kind::File)
+            {
+                read::require_text(&start.location)?;
+            }
+            let is_filtered = !request.globs.is_empty()
+                || !request.types.is_empty()
+                || starts.iter().any(Start::has_pattern);
+            if is_filtered && !coverage.timed_out {
+                let walker = Walker { query: None, ..walker };
+                let (first, seen) = walker.run(&starts, &FileFinder { with_times: false }, 1)?;
+                coverage.no_files = first.is_empty() && !seen.timed_out;
+            }
+        }
+
+        let found: usize = files.iter().map(|file| file.weight).sum();
+        let files = self.cut_page(files, &grep, deadline)?;
+        // The deadline may have cut short the second search of the files on the page.
+        if !grep.quota.with_lines
+            && deadline.check().is_err_and(|error| error.code == Code::Timeout)
         {
-            read::require_text(&start.location)?;
+            coverage.timed_out = true;
         }
-        let filtered = !request.globs.is_empty()
-            || !request.types.is_empty()
-            || starts.iter().any(Start::has_pattern);
-        if files.is_empty() && filtered && !coverage.timed_out {
-            let walker = Walker { query: None, ..walker };
-            let (first, rest) = walker.run(&starts, &Finder { with_times: false }, 1)?;
-            coverage.no_files = first.is_empty() && !rest.timed_out;
-        }
-        let total: usize = files.iter().map(|file| file.weight).sum();
-        let shown = self.page_of(files, &grep, budget)?;
-        coverage.timed_out |=
-            !lines && budget.check().is_err_and(|error| error.code == Code::Timeout);
-        let count = |file: &FileMatches| if mode == GrepMode::Content { file.count } else { 1 };
-        let more = total.saturating_sub(page.offset) > shown.iter().map(count).sum();
-        Ok(GrepPage { files: shown, more, coverage })
+        let shown: usize = files.iter().map(|file| grep.weight(file.count)).sum();
+        let more = found.saturating_sub(request.page.offset) > shown;
+        Ok(GrepPage { files, more, coverage })
     }
 
-    /// A path that exists is taken as it is, whatever characters it has.
-    fn grep_starts(&self, path: &[u8]) -> Result<Vec<Start>> {
+    /// Where a search of `path` starts. It is read as a glob only if nothing has that very name.
+    fn grep_starts(&self, path: &EscapedPath) -> Result<Vec<Start>> {
         let located = self.locate(path, Access::READ);
-        if glob::has_wildcards(path) && !located.as_ref().is_ok_and(|found| found.stat.is_some()) {
+        let exists = located.as_ref().is_ok_and(|location| location.stat.is_some());
+        let glob = path.as_escaped();
+        if !exists && has_wildcards(glob) {
             // `{src,lib}` is two paths, not two names to find at any depth.
             let only_braces =
-                path.starts_with(b"{") && !path.iter().any(|byte| b"*?[/".contains(byte));
-            let path = [if only_braces { &b"./"[..] } else { b"" }, path].concat();
-            let root = self.locate(b".", Access::READ)?;
-            let starts = Start::of_glob(&self.sandbox, &root, &path, true)?;
+                glob.starts_with(b"{") && !glob.iter().any(|byte| b"*?[/".contains(byte));
+            let glob = if only_braces { [b"./", glob].concat() } else { glob.to_vec() };
+            let root = self.locate(&EscapedPath::new("."), Access::READ)?;
+            let starts = Start::of_glob(&self.confinement, &root, &glob, true)?;
             if !starts.is_empty() {
                 return Ok(starts);
             }
@@ -190,61 +157,61 @@ impl Engine {
         Ok(vec![Start::whole(location)])
     }
 
-    fn page_of(
+    /// The part of `files` that is on the requested page, by its offset, limit and byte cap.
+    fn cut_page(
         &self,
-        files: Vec<Visited<(Hits, Vec<u8>)>>,
+        files: Vec<Visited<MatchingFile>>,
         grep: &Grep<'_>,
-        budget: &Budget<'_>,
+        deadline: &Deadline<'_>,
     ) -> Result<Vec<FileMatches>> {
-        let Page { offset: mut skip, limit: mut room } = grep.request.page;
-        let (mut shown, mut bytes) = (Vec::new(), 0);
+        let request = grep.request;
+        let mut skip = request.page.offset;
+        let mut room = request.page.limit;
+        let mut bytes = 0;
         let mut searcher = None;
-        for Visited { path, item: (mut hits, real), weight } in files {
+        let mut page = Vec::new();
+        for Visited { path, item: MatchingFile { mut hits, real }, weight } in files {
             if skip >= weight {
                 skip -= weight;
                 continue;
             }
-            if room == 0 || bytes >= grep.request.max_bytes {
+            if room == 0 || bytes >= request.max_bytes {
                 break;
             }
             let take = room.min(weight - skip);
-            if grep.request.mode == GrepMode::Content {
-                if !grep.share.lines {
+            room -= take;
+            if request.mode == GrepMode::Content {
+                if let Some(real) = real {
                     let searcher = searcher.get_or_insert_with(|| grep.local());
-                    hits = self.search_again(
-                        &real,
-                        searcher,
-                        Share { skip, take, lines: true },
-                        budget,
-                    )?;
+                    let quota = Quota { skip, take, with_lines: true };
+                    hits = self.search_again(&real, searcher, quota, deadline)?;
                 }
-                hits.keep_first(take, grep.request.after);
+                hits.keep_first(take, request.after);
                 bytes += hits.lines.iter().map(|line| line.text.len()).sum::<usize>();
-                // What a file's byte cap left out must come next, so nothing may follow it.
-                room = if hits.count < take { take } else { room };
+                // What this file's byte cap left out starts the next page, so this page ends here.
+                if hits.count < take {
+                    room = 0;
+                }
             }
-            (skip, room) = (0, room - take);
-            shown.extend((hits.count > 0).then_some(FileMatches {
-                path,
-                count: hits.count,
-                lines: hits.lines,
-            }));
+            skip = 0;
+            if hits.count > 0 {
+                page.push(FileMatches { path, count: hits.count, lines: hits.lines });
+            }
         }
-        Ok(shown)
+        Ok(page)
     }
 
+    /// Searches the file at the absolute path `real` for its lines. It has none if it has gone.
     fn search_again(
         &self,
         real: &[u8],
         searcher: &mut FileSearcher<'_>,
-        share: Share,
-        budget: &Budget<'_>,
+        quota: Quota,
+        deadline: &Deadline<'_>,
     ) -> Result<Hits> {
-        let file = self.sandbox.locate_from(b"", real, Access::READ)?;
-        match searcher
-            .search(&WalkEntry::named(&file, &|| budget.check()), share)
-            .map_err(|error| file.error(&error))
-        {
+        let file = self.confinement.locate_from(self.confinement.root(), real, Access::READ)?;
+        let searched = searcher.search(&WalkEntry::named(&file, &|| deadline.check()), quota);
+        match searched.map_err(|error| file.error(&error)) {
             Err(error) if error.code == Code::NotFound => Ok(Hits::default()),
             searched => searched,
         }

@@ -1,18 +1,21 @@
-//! From a pattern's text to its syntax tree, or to an error that says where and how to fix it.
+//! Parsing a pattern, asking about its syntax tree, and printing that tree as a regex again.
+//!
+//! A syntax error says where the fault is and how to fix it.
 
 use regex_syntax::ast::parse::ParserBuilder;
 use regex_syntax::ast::{self, ErrorKind};
 use regex_syntax::hir::translate::TranslatorBuilder;
 use regex_syntax::hir::{Capture, Class, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
-use super::PatternOptions;
 use super::cost::Cost;
+use super::request::PatternOptions;
 use crate::{Code, Error, Result};
 
 const MAX_PATTERN_BYTES: usize = 64 * 1024;
 const MAX_NESTING: u32 = 100;
+/// How much of the pattern a syntax error quotes.
 const SHOWN_CHARS: usize = 30;
-/// A class with more ranges, such as `\w`, takes longer to compile than an indexed search takes.
+/// The most ranges in a class that is not large. A large one, such as `\w`, is slow to compile.
 const FEW_RANGES: usize = 50;
 
 /// A parsed pattern, or the finding that only a backtracking engine can run it.
@@ -21,7 +24,8 @@ pub(super) enum Parsed {
     NeedsBacktracking,
 }
 
-/// With `crlf`, `.` stops at `\r` and `$` matches before it, which is how multiline search works.
+/// Parses `pattern`. With `crlf`, `.` stops at `\r` and `$` matches before it, as a multiline
+/// search needs.
 pub(super) fn parse(pattern: &str, options: PatternOptions, crlf: bool) -> Result<Parsed> {
     if pattern.len() > MAX_PATTERN_BYTES {
         let message = format!("The pattern is longer than {MAX_PATTERN_BYTES} bytes. Shorten it.");
@@ -36,18 +40,19 @@ pub(super) fn parse(pattern: &str, options: PatternOptions, crlf: bool) -> Resul
         let ast = match ParserBuilder::new().nest_limit(MAX_NESTING).build().parse(text) {
             Ok(ast) => ast,
             Err(error) if needs_backtracking(text, &error) => return Ok(Parsed::NeedsBacktracking),
-            Err(error) => return Err(bad(text, error.span().start.offset, error.kind())),
+            Err(error) => return Err(syntax_error(text, error.span().start.offset, error.kind())),
         };
         Cost::default().add(&ast, options.ignore_case)?;
         let mut builder = TranslatorBuilder::new();
         builder.utf8(false).multi_line(true).crlf(crlf).case_insensitive(options.ignore_case);
         let translated = builder.build().translate(text, &ast);
-        translated.map_err(|error| bad(text, error.span().start.offset, error.kind()))?
+        translated.map_err(|error| syntax_error(text, error.span().start.offset, error.kind()))?
     };
     let [start, end] = [Look::WordStartHalfUnicode, Look::WordEndHalfUnicode].map(Hir::look);
     Ok(Parsed::Regular(if options.word { Hir::concat(vec![start, hir, end]) } else { hir }))
 }
 
+/// Whether `error` is only about a feature that the backtracking engine has.
 fn needs_backtracking(pattern: &str, error: &ast::Error) -> bool {
     let rest = pattern.get(error.span().start.offset..).unwrap_or_default();
     match error.kind() {
@@ -59,8 +64,13 @@ fn needs_backtracking(pattern: &str, error: &ast::Error) -> bool {
     }
 }
 
-/// A syntax error at byte `offset`.
-pub(super) fn bad(pattern: &str, offset: usize, what: &dyn std::fmt::Display) -> Error {
+/// The error for a pattern that parses, but that an engine refuses.
+pub(super) fn unusable(why: &dyn std::fmt::Display) -> Error {
+    Code::InvalidInput.because(format!("Cannot use this regex: {why}. Use a simpler one."))
+}
+
+/// The error for a fault at byte `offset` of `pattern`.
+pub(super) fn syntax_error(pattern: &str, offset: usize, what: &dyn std::fmt::Display) -> Error {
     let (before, rest) = pattern.split_at_checked(offset).unwrap_or((pattern, ""));
     let place = before.chars().count() + 1;
     let near: String = rest.chars().take(SHOWN_CHARS).collect();
@@ -72,20 +82,20 @@ pub(super) fn bad(pattern: &str, offset: usize, what: &dyn std::fmt::Display) ->
     Code::InvalidInput.because(format!("Bad regex at character {place}, `{near}`: {what}. {fix}."))
 }
 
-/// Whether `test` holds for any leaf of `hir`.
-fn any_leaf(hir: &Hir, test: &impl Fn(&HirKind) -> bool) -> bool {
-    test(hir.kind()) || hir.kind().subs().iter().any(|sub| any_leaf(sub, test))
+/// Whether `test` holds for any node of `hir`.
+fn any_node(hir: &Hir, test: &impl Fn(&HirKind) -> bool) -> bool {
+    test(hir.kind()) || hir.kind().subs().iter().any(|sub| any_node(sub, test))
 }
 
 /// Whether the pattern spells out the ASCII `byte`.
-pub(super) fn names(hir: &Hir, byte: u8) -> bool {
-    any_leaf(hir, &|kind| matches!(kind, HirKind::Literal(text) if text.0.contains(&byte)))
+pub(super) fn spells_out(hir: &Hir, byte: u8) -> bool {
+    any_node(hir, &|kind| matches!(kind, HirKind::Literal(text) if text.0.contains(&byte)))
 }
 
 /// Whether a match can hold the ASCII `byte`.
 pub(super) fn can_match(hir: &Hir, byte: u8) -> bool {
-    names(hir, byte)
-        || any_leaf(hir, &|kind| match kind {
+    spells_out(hir, byte)
+        || any_node(hir, &|kind| match kind {
             HirKind::Class(Class::Bytes(class)) => {
                 class.iter().any(|range| (range.start()..=range.end()).contains(&byte))
             }
@@ -110,8 +120,9 @@ pub(super) fn breadth(hir: &Hir) -> usize {
     }
 }
 
+/// Whether the pattern has a class that is slow to compile.
 pub(super) fn has_large_class(hir: &Hir) -> bool {
-    any_leaf(hir, &is_large_class)
+    any_node(hir, &is_large_class)
 }
 
 fn is_large_class(kind: &HirKind) -> bool {
@@ -125,6 +136,7 @@ pub(super) fn print(hir: &Hir, line_end: Option<Look>, widen: bool) -> String {
     printable(hir, line_end, widen).to_string()
 }
 
+/// `hir` with the changes that [`print`] describes, and without its groups.
 fn printable(hir: &Hir, line_end: Option<Look>, widen: bool) -> Hir {
     let one = |sub: &Hir| printable(sub, line_end, widen);
     let each = |subs: &[Hir]| subs.iter().map(one).collect();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::build::Round;
 use super::shared::Shared;
-use crate::Budget;
+use crate::Deadline;
 use crate::source::SETTLE;
 use crate::sync::{lock, try_lock};
 
@@ -86,14 +86,14 @@ fn run_round(shared: &Shared, force_full: bool) -> Option<RoundReport> {
     if shared.closed.load(SeqCst) {
         return None;
     }
-    let budget = Budget::new(Duration::MAX, Some(&shared.cancel_background));
+    let deadline = Deadline::new(Duration::MAX, Some(&shared.cancel_background));
     // Progress is first reported when the refresh ends.
     let refresh_took = OnceCell::new();
     let progress = |_done, _total| {
-        refresh_took.get_or_init(|| budget.elapsed());
+        refresh_took.get_or_init(|| deadline.elapsed());
         Ok(())
     };
-    let round = Round { shared, budget: &budget, urgent: false, force_full };
+    let round = Round { shared, deadline: &deadline, urgent: false, force_full };
     let postponed = round.run(&progress).ok()?;
     Some(RoundReport { postponed, refresh_took: refresh_took.into_inner().unwrap_or_default() })
 }

@@ -17,7 +17,7 @@ use crate::rules::Rules;
 use crate::source::{Disk, Kind, Purpose};
 use crate::sync::lock;
 use crate::tree::{Known, Node, OpenAncestor, PendingFolder, Trust, flag};
-use crate::{Budget, Code, Result, parallel};
+use crate::{Code, Deadline, Result, parallel};
 
 /// How many files are indexed and then stored together. Searches wait while a batch is stored.
 const BATCH_FILES: usize = 4096;
@@ -31,7 +31,7 @@ pub(super) struct Round<'a> {
     /// The index to build.
     pub shared: &'a Shared,
     /// Stops the round. What was published by then stays.
-    pub budget: &'a Budget<'a>,
+    pub deadline: &'a Deadline<'a>,
     /// Whether someone is waiting. The work is then done at normal priority, and files that were
     /// just written are not postponed.
     pub urgent: bool,
@@ -134,7 +134,7 @@ impl Round<'_> {
         };
         let refresh = Refresh {
             shared: self.shared,
-            budget: self.budget,
+            deadline: self.deadline,
             full,
             bytes_left: Cell::new(bytes_left),
             watches_taken: Cell::new(0),
@@ -164,8 +164,9 @@ impl Round<'_> {
             clock: self.shared.clock,
         };
         let tasks = paths.chunks(TASK_FILES).collect();
-        let attempts =
-            self.at_own_priority(|| parallel::run(&indexer, tasks, usize::MAX, self.budget))?.items;
+        let attempts = self
+            .at_own_priority(|| parallel::run(&indexer, tasks, usize::MAX, self.deadline))?
+            .items;
         let postponed = attempts.iter().any(|(_, attempt)| matches!(attempt, Attempt::Postponed));
         publish_batch(&mut lock(&self.shared.state), attempts, max_bytes);
         Ok(postponed)

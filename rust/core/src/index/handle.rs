@@ -16,7 +16,7 @@ use crate::rules::Rules;
 use crate::source::Folder;
 use crate::sync::{lock, try_lock};
 use crate::tree::Trust;
-use crate::{Budget, Result};
+use crate::{Deadline, Result};
 
 /// How often `warm` looks whether the round that it waits for has ended.
 const TAKEOVER_POLL: Duration = Duration::from_micros(500);
@@ -79,7 +79,7 @@ impl Index {
     /// Builds to the end on the caller's thread, taking over from the background thread.
     pub fn warm(
         &self,
-        budget: &Budget<'_>,
+        deadline: &Deadline<'_>,
         progress: &dyn Fn(usize, usize) -> Result<()>,
     ) -> Result<()> {
         let shared = &*self.shared;
@@ -88,10 +88,10 @@ impl Index {
             if let Some(guard) = try_lock(&shared.building) {
                 break guard;
             }
-            budget.check()?;
+            deadline.check()?;
             thread::sleep(TAKEOVER_POLL);
         };
-        let built = Round { shared, budget, urgent: true, force_full: false }.run(progress);
+        let built = Round { shared, deadline, urgent: true, force_full: false }.run(progress);
         drop(building);
         shared.waker.wake();
         built?;

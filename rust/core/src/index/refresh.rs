@@ -11,7 +11,7 @@ use super::shared::Shared;
 use crate::source::{Folder, Kind, Purpose};
 use crate::sync::lock;
 use crate::tree::{Entry, Known, Listing, Node, PendingFolder, Watch, below, freshness};
-use crate::{Budget, Result, name};
+use crate::{Deadline, Result, name};
 
 /// Deeper folders are left to the scan, which keeps the recursion over the tree shallow.
 const MAX_DEPTH: usize = 200;
@@ -21,7 +21,7 @@ pub(super) struct Refresh<'a> {
     /// The index whose tree it is.
     pub shared: &'a Shared,
     /// Stops the pass.
-    pub budget: &'a Budget<'a>,
+    pub deadline: &'a Deadline<'a>,
     /// Whether to look at every folder, not only those that events have marked.
     pub full: bool,
     /// How much more memory new folders may take.
@@ -38,7 +38,7 @@ impl Refresh<'_> {
         depth: usize,
         parent_watched: bool,
     ) -> Result<Option<Arc<Node>>> {
-        self.budget.check()?;
+        self.deadline.check()?;
         let old = pending.known.clone();
         if !self.full && old.as_ref().is_some_and(|old| pending.trust.needs_no_refresh(old)) {
             return Ok(old);
@@ -57,8 +57,8 @@ impl Refresh<'_> {
             _ => self.watch(&*folder, &pending.path),
         };
         let stamp = freshness::settled_stamp(&*folder, (self.shared.clock)());
-        let Ok(listing) = pending.list_opened(&|| self.budget.check()) else {
-            self.budget.check()?;
+        let Ok(listing) = pending.list_opened(&|| self.deadline.check()) else {
+            self.deadline.check()?;
             return Ok(None);
         };
 
@@ -74,7 +74,7 @@ impl Refresh<'_> {
         }
         for (at, entry) in node.entries.iter_mut().enumerate() {
             if at % 256 == 255 {
-                self.budget.check()?;
+                self.deadline.check()?;
             }
             self.entry(&listing, entry, depth, node.watch.is_some())?;
         }
@@ -132,7 +132,7 @@ impl Refresh<'_> {
         let node = Arc::make_mut(node);
         for at in 0..node.entries.len() {
             if at % 256 == 0 {
-                self.budget.check()?;
+                self.deadline.check()?;
             }
             // Taken out, so that it can be changed while the name is borrowed from the node.
             let mut known = std::mem::take(&mut node.entries[at].known);

@@ -14,7 +14,7 @@ use crate::rules::Rules;
 use crate::source::Folder;
 use crate::sync::lock;
 use crate::tree::SkipDirs;
-use crate::{Budget, Code, GitEnvironment, Result};
+use crate::{Code, Deadline, GitEnvironment, Result};
 
 /// `Auto` starts the index at this many slow scans.
 const SLOW_SCANS: u32 = 2;
@@ -141,7 +141,7 @@ impl Subscription {
     /// Builds the index to the end, calling `progress` with the files done and their total.
     pub fn warm(
         &self,
-        budget: &Budget<'_>,
+        deadline: &Deadline<'_>,
         progress: &dyn Fn(usize, usize) -> Result<()>,
     ) -> Result<()> {
         let progress_until_closed = |done, total| {
@@ -151,7 +151,7 @@ impl Subscription {
             progress(done, total)
         };
         if let Some(index) = self.index(true) {
-            index.warm(budget, &progress_until_closed)?;
+            index.warm(deadline, &progress_until_closed)?;
         }
         trim_heap();
         Ok(())

@@ -17,7 +17,7 @@ use super::store::{Candidates, Store};
 use crate::source::{Disk, Purpose};
 use crate::sync::lock;
 use crate::tree::{IndexedFile, Known, SkipDirs, freshness};
-use crate::{Budget, GitEnvironment};
+use crate::{Deadline, GitEnvironment};
 
 const TEXT: [&str; 20] = [
     "abc",
@@ -143,7 +143,7 @@ fn without_thread(root: &Path, watch: bool, clock: fn() -> SystemTime) -> Index 
 }
 
 fn warm(index: &Index) {
-    index.warm(&Budget::new(Duration::MAX, None), &|_, _| Ok(())).unwrap();
+    index.warm(&Deadline::new(Duration::MAX, None), &|_, _| Ok(())).unwrap();
 }
 
 fn indexed_file(index: &Index, name: &str) -> Option<Arc<IndexedFile>> {

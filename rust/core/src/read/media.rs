@@ -1,24 +1,27 @@
-//! Images and other binaries, typed by their magic bytes.
+//! Reading images, and refusing other binary files. Both are recognised by their first bytes.
 
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek};
 
 use imagesize::{ImageError, ImageType};
 
-use super::ReadLimits;
+use super::request::ReadLimits;
 use crate::source::Stream;
 use crate::{Code, Error, Location};
 
 /// An image of a type that model providers take.
 pub struct Image {
+    /// Its MIME type.
     pub media_type: &'static str,
+    /// In pixels.
     pub width: usize,
+    /// In pixels.
     pub height: usize,
-    /// Empty if the image is over a limit.
+    /// The whole file. Empty if the image is over a limit.
     pub data: Vec<u8>,
 }
 
-/// The image that starts with `head`, if it is one.
-pub(super) fn image(
+/// Reads `file`, which starts with `head`, as an image. `None` if it is not a whole, valid one.
+pub(super) fn read_image(
     head: &[u8],
     is_binary: bool,
     mut file: Stream<'_>,
@@ -28,7 +31,7 @@ pub(super) fn image(
     let (media_type, end_mark): (_, &[u8]) = match imagesize::image_type(head) {
         Ok(ImageType::Png) => ("image/png", b"IEND"),
         Ok(ImageType::Jpeg) => ("image/jpeg", b"\xff\xd9"),
-        // Text can start as these two do.
+        // These two start with plain letters, as a text file could.
         Ok(ImageType::Gif) if is_binary => ("image/gif", b""),
         Ok(ImageType::Webp) if is_binary => ("image/webp", b""),
         _ => return Ok(None),
@@ -41,12 +44,11 @@ pub(super) fn image(
         _ => return Ok(None),
     };
     let mut data = Vec::new();
-    if size.div_ceil(3) * 4 <= limits.image_base64_bytes
-        && width.max(height) <= limits.image_side_pixels
-    {
+    let base64_bytes = size.div_ceil(3) * 4;
+    if base64_bytes <= limits.image_base64_bytes && width.max(height) <= limits.image_side_pixels {
         file.rewind()?;
         file.take(size).read_to_end(&mut data)?;
-        // A provider would reject one that was cut short, and the conversation with it.
+        // A provider rejects a truncated image, and every later request that still holds it.
         if memchr::memmem::rfind(&data, end_mark).is_none() {
             return Ok(None);
         }
@@ -54,20 +56,10 @@ pub(super) fn image(
     Ok(Some(Image { media_type, width, height, data }))
 }
 
-pub(super) fn refusal(file: &Location, head: &[u8], size: u64) -> Error {
+/// The `is_binary` error for `file`, which names its type if `head` shows it.
+pub(super) fn binary_error(file: &Location, head: &[u8], size: u64) -> Error {
     let kind = infer::get(head).map_or("unknown type", |kind| kind.mime_type());
     let path = file.path();
     Code::IsBinary
         .because(format!("{path} is binary ({kind}, {size} bytes). Only a command can show it."))
-}
-
-impl Seek for Stream<'_> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.offset = match to {
-            SeekFrom::Start(offset) => offset,
-            SeekFrom::Current(by) => self.offset.saturating_add_signed(by),
-            SeekFrom::End(by) => self.content.stat()?.size.saturating_add_signed(by),
-        };
-        Ok(self.offset)
-    }
 }

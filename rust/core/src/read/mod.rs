@@ -1,59 +1,35 @@
-//! The read operation: a page of text at the cost of a page of memory, or an image.
+//! The read operation: one page of a text file, or an image.
+//!
+//! Text is streamed, so a read takes memory for its page only, however large the file is.
 
 mod media;
 mod pager;
+mod request;
 
 use std::io::{self, Read};
 
 pub use media::Image;
 pub use pager::TextPage;
+pub use request::{ReadLimits, ReadRequest};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::codec::{self, Decoder, Encoding, SNIFF_BYTES};
 use crate::source::{Content, Stream};
-use crate::{Access, Budget, Code, Engine, Location, Result};
+use crate::{Access, Code, Deadline, Engine, Location, Result};
 
-/// Which page to read. A cap that is not wanted is `usize::MAX`.
-pub struct ReadRequest {
-    /// The file.
-    pub path: Vec<u8>,
-    /// The first line, from 1; negative counts from the end.
-    pub offset: i64,
-    pub limit: usize,
-    /// Where the first line starts, from 1.
-    pub column: usize,
-    /// The most characters to show of a line.
-    pub width: usize,
-    /// The page ends once it holds this much text.
-    pub max_bytes: usize,
-}
-
-impl ReadRequest {
-    /// The most characters to show of the first line. A line that is asked for alone or by column
-    /// is cut by `max_bytes` only, so that a long line can be read in few calls.
-    fn first_width(&self) -> usize {
-        let is_singled_out = self.column > 1 || self.limit == 1;
-        if is_singled_out && self.max_bytes != usize::MAX { self.max_bytes } else { self.width }
-    }
-}
-
-/// The limits that do not change from one read to the next.
-#[derive(Clone, Copy)]
-pub struct ReadLimits {
-    /// A file up to this size is read whole, for its digest, its encoding and its number of lines.
-    pub whole_bytes: u64,
-    pub image_base64_bytes: u64,
-    pub image_side_pixels: usize,
-}
-
-/// What was read.
+/// What a read found: a page of text, or an image.
 pub struct FileRead {
+    /// Where the file is.
     pub location: Location,
+    /// Its length in bytes.
     pub size: u64,
+    /// The [`digest`] of its content, if it is small enough to be read whole.
     pub digest: Option<[u8; 16]>,
+    /// The lines. Empty for an image.
     pub page: TextPage,
-    /// `None` for an image.
+    /// The encoding of the text. `None` for an image.
     pub encoding: Option<Encoding>,
+    /// The image, if it is one.
     pub image: Option<Image>,
 }
 
@@ -68,23 +44,27 @@ impl Engine {
         &self,
         request: &ReadRequest,
         limits: ReadLimits,
-        budget: &Budget<'_>,
+        deadline: &Deadline<'_>,
     ) -> Result<FileRead> {
         let location = self.locate(&request.path, Access::READ)?;
         let (content, stat) = location.open()?;
-        let file = File { content: &*content, check: &|| budget.check() };
+        let file = OpenFile { content: &*content, check: &|| deadline.check() };
         let failed = |error| location.error(&error);
-        let small = stat.size <= limits.whole_bytes;
-        // Before the page: if the file changes in between, a later write is refused, not let through.
-        let digest = small.then(|| file.digest()).transpose().map_err(failed)?;
+        let is_small = stat.size <= limits.whole_bytes;
+        // The digest is taken before the page. If the file changes in between, the digest is the
+        // stale one, so a later edit is refused rather than let through.
+        let digest = if is_small { Some(file.digest().map_err(failed)?) } else { None };
         let head = file.head().map_err(failed)?;
         let sniffed = codec::sniff(&head);
-        let image = media::image(&head, sniffed.is_none(), file.from(0), stat.size, limits)
+        let image = media::read_image(&head, sniffed.is_none(), file.stream(0), stat.size, limits)
             .map_err(failed)?;
         let (page, encoding) = match (sniffed, &image) {
             (_, Some(_)) => (TextPage::default(), None),
-            (None, None) => return Err(media::refusal(&location, &head, stat.size)),
-            (Some(sniffed), None) => file.text(sniffed, request, small).map_err(failed)?,
+            (None, None) => return Err(media::binary_error(&location, &head, stat.size)),
+            (Some(sniffed), None) => {
+                let (page, encoding) = file.text(sniffed, request, is_small).map_err(failed)?;
+                (page, Some(encoding))
+            }
         };
         Ok(FileRead { size: stat.size, digest, page, encoding, image, location })
     }
@@ -105,8 +85,9 @@ impl Location {
         let mut stream = Stream { content: &*content, offset: 0, check: &|| Ok(()) };
         let len = stream.fill(&mut data).map_err(|error| self.error(&error))?;
         data.truncate(len);
-        let grown = stream.take((max_bytes - len as u64).saturating_add(1)).read_to_end(&mut data);
-        grown.map_err(|error| self.error(&error))?;
+        // The file may have grown. One byte past the limit is enough to show that it is too large.
+        let room = (max_bytes - len as u64).saturating_add(1);
+        stream.take(room).read_to_end(&mut data).map_err(|error| self.error(&error))?;
         if data.len() as u64 > max_bytes { Err(too_large(data.len() as u64)) } else { Ok(data) }
     }
 }
@@ -114,30 +95,39 @@ impl Location {
 /// Fails with `is_binary` unless the file at `location` is text.
 pub(crate) fn require_text(location: &Location) -> Result<()> {
     let (content, stat) = location.open()?;
-    let head =
-        File { content: &*content, check: &|| Ok(()) }.head().map_err(|e| location.error(&e))?;
-    codec::sniff(&head).map(drop).ok_or_else(|| media::refusal(location, &head, stat.size))
+    let file = OpenFile { content: &*content, check: &|| Ok(()) };
+    let head = file.head().map_err(|error| location.error(&error))?;
+    match codec::sniff(&head) {
+        Some(_) => Ok(()),
+        None => Err(media::binary_error(location, &head, stat.size)),
+    }
 }
 
-struct File<'a> {
+/// The file being read, which is passed over several times.
+struct OpenFile<'a> {
+    /// Its handle.
     content: &'a dyn Content,
+    /// Fails once the call must stop.
     check: &'a dyn Fn() -> Result<()>,
 }
 
-impl File<'_> {
-    fn from(&self, offset: usize) -> Stream<'_> {
+impl OpenFile<'_> {
+    /// A new pass, from `offset` on.
+    fn stream(&self, offset: usize) -> Stream<'_> {
         Stream { content: self.content, offset: offset as u64, check: self.check }
     }
 
+    /// The first bytes, by which the kind of file is judged.
     fn head(&self) -> io::Result<Vec<u8>> {
         let mut head = vec![0; SNIFF_BYTES];
-        let len = self.from(0).fill(&mut head)?;
+        let len = self.stream(0).fill(&mut head)?;
         head.truncate(len);
         Ok(head)
     }
 
+    /// The [`digest`] of the whole file, streamed.
     fn digest(&self) -> io::Result<[u8; 16]> {
-        let (mut hasher, mut stream) = (Xxh3Default::new(), self.from(0));
+        let (mut hasher, mut stream) = (Xxh3Default::new(), self.stream(0));
         let mut buffer = vec![0; 64 * 1024];
         while let read @ 1.. = stream.read(&mut buffer)? {
             hasher.update(&buffer[..read]);
@@ -145,26 +135,33 @@ impl File<'_> {
         Ok(hasher.digest128().to_le_bytes())
     }
 
-    /// A large file is examined for a legacy encoding only if its page shows a stray byte.
+    /// The page that `request` asks for, and the encoding that it was decoded from.
+    ///
+    /// Telling UTF-8 from windows-1252 can take a pass over the whole file. For a large file that
+    /// is done only if the page, read as UTF-8, shows a stray byte.
     fn text(
         &self,
-        (encoding, bom): (Encoding, usize),
+        (sniffed, bom): (Encoding, usize),
         request: &ReadRequest,
-        small: bool,
-    ) -> io::Result<(TextPage, Option<Encoding>)> {
-        let read = |encoding| {
-            let page = pager::page(|| Decoder::new(self.from(bom), encoding), request, small)?;
-            Ok::<_, io::Error>((page, Some(encoding)))
+        is_small: bool,
+    ) -> io::Result<(TextPage, Encoding)> {
+        let read_as = |encoding| {
+            let page = pager::page(|| Decoder::new(self.stream(bom), encoding), request, is_small)?;
+            io::Result::Ok((page, encoding))
         };
-        let early = (!small).then(|| read(encoding)).transpose()?;
-        let stray =
-            |page: &TextPage| page.lines.iter().any(|l| l.contains(char::REPLACEMENT_CHARACTER));
-        if bom == 0
-            && early.as_ref().is_none_or(|(page, _)| stray(page))
-            && codec::is_legacy(self.from(0))?
-        {
-            return read(Encoding::Windows1252);
+        if bom > 0 {
+            return read_as(sniffed);
         }
-        early.map_or_else(|| read(encoding), Ok)
+        let is_legacy = || codec::is_legacy(self.stream(0));
+        if is_small {
+            return read_as(if is_legacy()? { Encoding::Windows1252 } else { sniffed });
+        }
+        let (page, encoding) = read_as(sniffed)?;
+        let has_stray_byte =
+            page.lines.iter().any(|line| line.contains(char::REPLACEMENT_CHARACTER));
+        if has_stray_byte && is_legacy()? {
+            return read_as(Encoding::Windows1252);
+        }
+        Ok((page, encoding))
     }
 }

@@ -2,18 +2,20 @@
 
 use std::io::{self, Read};
 
-use super::ReadRequest;
+use super::request::ReadRequest;
 use crate::Code;
 use crate::codec::Decoder;
 
 /// Consecutive lines, without their endings.
 #[derive(Default)]
 pub struct TextPage {
+    /// The text of each.
     pub lines: Vec<String>,
-    /// The number of the first.
+    /// The number of the first line, from 1.
     pub offset: u64,
+    /// Whether there are lines after the page.
     pub more: bool,
-    /// Known if the file was read to its end.
+    /// How many lines the file has. Known if the file was read to its end.
     pub total_lines: Option<u64>,
     /// The lines that are not shown to their end.
     pub cut: Vec<CutLine>,
@@ -38,11 +40,13 @@ pub struct CutLine {
     pub length: usize,
 }
 
-/// The page of `open()`'s text that `request` asks for. With `count`, the rest is counted too.
+/// The page that `request` asks for. With `count_all`, the lines after it are counted too.
+///
+/// `open` gives the text from its start. An offset from the end takes two passes.
 pub(super) fn page<R: Read>(
     open: impl Fn() -> Decoder<R>,
     request: &ReadRequest,
-    count: bool,
+    count_all: bool,
 ) -> io::Result<TextPage> {
     let mut page = TextPage { offset: request.offset.unsigned_abs(), ..TextPage::default() };
     if request.offset < 0 {
@@ -52,8 +56,9 @@ pub(super) fn page<R: Read>(
     }
     let text = &mut open();
     let mut seen = skip_lines(text, page.offset.saturating_sub(1))?;
-    let (mut skip, mut width, mut bytes) =
-        (request.column.saturating_sub(1), request.first_width(), 0);
+    let mut skip = request.column.saturating_sub(1);
+    let mut width = request.first_width();
+    let mut bytes = 0;
     while page.lines.len() < request.limit && bytes < request.max_bytes && !text.peek()?.is_empty()
     {
         seen += 1;
@@ -70,10 +75,11 @@ pub(super) fn page<R: Read>(
         page.final_newline = line.ended;
         bytes += line.shown.len() + 1;
         page.lines.push(line.shown);
-        (skip, width) = (0, request.width);
+        skip = 0;
+        width = request.width;
     }
     page.more = !text.peek()?.is_empty();
-    if count || !page.more {
+    if count_all || !page.more {
         page.total_lines = Some(seen + skip_lines(text, u64::MAX)?);
     }
     Ok(page)
@@ -85,30 +91,38 @@ fn skip_lines<R: Read>(text: &mut Decoder<R>, count: u64) -> io::Result<u64> {
     while skipped < count {
         let chunk = text.peek()?.as_bytes();
         if chunk.is_empty() {
-            return Ok(skipped + u64::from(midline));
+            // A last line counts even if it has no ending.
+            return Ok(if midline { skipped + 1 } else { skipped });
         }
         let here = (memchr::memchr_iter(b'\n', chunk).count() as u64).min(count - skipped);
         skipped += here;
-        let last =
-            (skipped == count).then(|| memchr::memchr_iter(b'\n', chunk).nth(here as usize - 1));
-        let len = last.flatten().map_or(chunk.len(), |at| at + 1);
+        let mut len = chunk.len();
+        if skipped == count
+            && let Some(last) = memchr::memchr_iter(b'\n', chunk).nth(here as usize - 1)
+        {
+            len = last + 1;
+        }
         midline = !chunk.ends_with(b"\n");
         text.consume(len);
     }
     Ok(skipped)
 }
 
-struct Line {
+/// The part of one line that goes on a page.
+struct PageLine {
+    /// The characters that were kept.
     shown: String,
-    /// In characters.
+    /// The length of the whole line in characters, without its ending.
     length: usize,
+    /// Whether it has an ending.
     ended: bool,
 }
 
 /// Reads one line, keeping `width` characters after the first `skip`.
-fn read_line<R: Read>(text: &mut Decoder<R>, skip: usize, width: usize) -> io::Result<Line> {
-    let mut line = Line { shown: String::new(), length: 0, ended: false };
-    let (end, mut has_return) = (skip.saturating_add(width), false);
+fn read_line<R: Read>(text: &mut Decoder<R>, skip: usize, width: usize) -> io::Result<PageLine> {
+    let mut line = PageLine { shown: String::new(), length: 0, ended: false };
+    let end = skip.saturating_add(width);
+    let mut has_return = false;
     while !line.ended {
         let chunk = text.peek()?;
         if chunk.is_empty() {
@@ -116,17 +130,21 @@ fn read_line<R: Read>(text: &mut Decoder<R>, skip: usize, width: usize) -> io::R
         }
         let newline = memchr::memchr(b'\n', chunk.as_bytes());
         let piece = &chunk[..newline.unwrap_or(chunk.len())];
+        // The piece holds these characters of the line, of which `skip..end` are wanted.
         let (from, to) = (line.length, line.length + piece.chars().count());
         if skip <= from && to <= end {
             line.shown.push_str(piece);
         } else if skip < to && from < end {
             line.shown.extend(piece.chars().take(end - from).skip(skip.saturating_sub(from)));
         }
+        // The `\r` of a `\r\n` may have been the end of the chunk before.
         has_return = piece.ends_with('\r') || (has_return && piece.is_empty());
-        (line.length, line.ended) = (to, newline.is_some());
-        let len = piece.len() + usize::from(line.ended);
+        line.length = to;
+        line.ended = newline.is_some();
+        let len = newline.map_or(chunk.len(), |at| at + 1);
         text.consume(len);
     }
+    // That `\r` is part of the ending, though it was counted and perhaps kept.
     if has_return {
         if (skip + 1..=end).contains(&line.length) {
             line.shown.pop();

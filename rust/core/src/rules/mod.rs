@@ -1,138 +1,75 @@
-//! Ignore rules, with ripgrep's precedence.
+//! Ignore rules: which paths `.gitignore` and its kin leave out of a walk.
+//!
+//! The precedence is ripgrep's. The `ignore` crate matches each file's patterns, but its walker
+//! opens files by path, so finding the files and combining their answers is done here.
 
-mod outer;
+mod files;
+mod git_config;
 
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
 
+use files::RuleKind;
+pub(crate) use files::{RULE_NAMES, RuleFiles};
+pub use git_config::GitEnvironment;
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-pub use outer::GitEnvironment;
 
-use crate::error::is_vanishing;
 use crate::name;
-use crate::source::{Folder, Stream};
+use crate::source::Folder;
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
-/// Compiling takes about a kilobyte for each unit of [`weight`], and cannot be interrupted.
-const MAX_WEIGHT: usize = 200_000;
 /// One automaton for very many rules would exceed the regex engine's size limit.
 const RULES_PER_MATCHER: usize = 1000;
 
-/// The names in a folder that bear on its rules. The first three are ignore files, strongest first.
-pub(crate) const RULE_NAMES: [&[u8]; 5] =
-    [b".rgignore", b".ignore", b".gitignore", b".git", b".jj"];
-const GITIGNORE: usize = 2;
-const EXCLUDE: usize = 3;
-const GLOBAL: usize = 4;
-
-/// The rule files of one folder, by strength.
-#[derive(Default, PartialEq)]
-pub(crate) struct RuleFiles {
-    texts: [Vec<u8>; 5],
-    repository: bool,
-}
-
-impl RuleFiles {
-    /// Reads the rule files of the folder at `prefix` (empty, or ending in `/`) from `folder`.
-    /// `may_exist` saves looking for names that a listing has ruled out.
-    pub fn load(
-        folder: &dyn Folder,
-        prefix: &[u8],
-        may_exist: impl Fn(&[u8]) -> bool,
-    ) -> io::Result<RuleFiles> {
-        let mut files = RuleFiles::default();
-        let path = |name: &[u8]| [prefix, name].concat();
-        for (text, name) in files.texts.iter_mut().zip(&RULE_NAMES[..EXCLUDE]) {
-            if may_exist(name) {
-                *text = read_rules(folder, &path(name))?;
-            }
-        }
-        let find = |name| may_exist(name).then(|| folder.stat(&path(name)).ok()).flatten();
-        if let Some(git) = find(b".git") {
-            let common = match git.kind {
-                crate::source::Kind::Folder => None,
-                _ => common_git_folder(folder, prefix)?,
-            };
-            let git_folder = common.unwrap_or_else(|| path(b".git"));
-            files.texts[EXCLUDE] = read_rules(folder, &name::join(&git_folder, b"info/exclude"))?;
-            files.repository = true;
-        } else {
-            files.repository = find(b".jj").is_some();
-        }
-        Ok(files)
-    }
-
-    fn is_empty(&self) -> bool {
-        !self.repository && self.texts.iter().all(Vec::is_empty)
-    }
-}
-
-/// For a worktree, whose `.git` is a file: the folder that it shares with its main repository.
-fn common_git_folder(folder: &dyn Folder, prefix: &[u8]) -> io::Result<Option<Vec<u8>>> {
-    let from = |base: &[u8], path: &[u8]| match path.trim_ascii() {
-        absolute @ [b'/', ..] => absolute.to_vec(),
-        relative => [base, relative].concat(),
-    };
-    let pointer = read_settings(folder, &[prefix, b".git"].concat())?;
-    let Some(own) = pointer.strip_prefix(b"gitdir: ") else { return Ok(None) };
-    let own = name::join(&from(prefix, own), b"");
-    let common = read_settings(folder, &[&own, &b"commondir"[..]].concat())?;
-    Ok((!common.is_empty()).then(|| from(&own, &common)))
-}
-
-fn read_rules(folder: &dyn Folder, path: &[u8]) -> io::Result<Vec<u8>> {
-    let text = read_settings(folder, path)?;
-    let may_be_heavy = text.len() > MAX_WEIGHT / 2;
-    if may_be_heavy && text.split(|&byte| byte == b'\n').map(weight).sum::<usize>() > MAX_WEIGHT {
-        let path = name::show(path);
-        return Err(io::Error::other(format!("{path} has too many rules and wildcards")));
-    }
-    Ok(text)
-}
-
-/// A rule with wildcards becomes a regex, so its length counts too.
-fn weight(rule: &[u8]) -> usize {
-    match rule.iter().filter(|byte| b"*?[{,".contains(byte)).count() {
-        _ if matches!(rule, [] | [b'#', ..]) => 0,
-        0 => 1,
-        wildcards => 1 + wildcards + rule.len() / 8,
-    }
-}
-
-/// A small file's content. One that is absent or forbidden is empty, as it is for git.
-fn read_settings(folder: &dyn Folder, path: &[u8]) -> io::Result<Vec<u8>> {
-    let read = folder.settings(path).and_then(|content| {
-        let mut text = Vec::with_capacity(4096);
-        let stream = Stream { content: &*content, offset: 0, check: &|| Ok(()) };
-        if stream.take(MAX_FILE_BYTES).read_to_end(&mut text)? as u64 == MAX_FILE_BYTES {
-            let path = name::show(path);
-            return Err(io::Error::other(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20)));
-        }
-        text.shrink_to_fit();
-        Ok(text)
-    });
-    read.or_else(|error| match error.kind() {
-        io::ErrorKind::PermissionDenied
-        | io::ErrorKind::InvalidFilename
-        | io::ErrorKind::InvalidInput => Ok(Vec::new()),
-        _ if is_vanishing(&error) => Ok(Vec::new()),
-        _ => Err(error),
-    })
-}
-
 /// The rules in force in a folder: its own, then those of each folder above that has any.
+///
+/// Each value is one level of a chain, whose last level holds git's global ignore file.
 pub(crate) struct Rules {
+    /// The next level up.
     parent: Option<Arc<Rules>>,
-    /// The length of the absolute path of the folder that the patterns are relative to.
+    /// The length of the absolute path of the folder that this level's patterns are relative to.
     base: usize,
+    /// The text of this level's ignore files.
     files: RuleFiles,
-    matchers: OnceLock<Vec<(usize, Gitignore)>>,
+    /// Those files compiled, once they are needed.
+    matchers: OnceLock<Vec<(RuleKind, Gitignore)>>,
 }
 
 impl Rules {
+    /// No rules at all, for a walk from `root`.
+    pub fn none(root: &[u8]) -> Arc<Rules> {
+        Rules::global(root, Vec::new())
+    }
+
+    /// The rules that come from outside the absolute `root`: from the folders above it, and from
+    /// git's global ignore file.
+    pub fn above(top: &dyn Folder, root: &[u8], git: &GitEnvironment) -> io::Result<Arc<Rules>> {
+        let mut left_repository = top.stat(&name::join(root, b".git")).is_ok();
+        let mut levels = Vec::new();
+        for end in memchr::memrchr_iter(b'/', root) {
+            // Above a repository, git's own files do not apply.
+            let applies =
+                |name: &[u8]| !left_repository || matches!(name, b".rgignore" | b".ignore");
+            let files = RuleFiles::load(top, &root[..=end], applies)?;
+            left_repository |= files.is_repository;
+            levels.push((&root[..end], files));
+        }
+        let mut rules = Rules::global(root, git.global_ignore(top)?);
+        for (path, files) in levels.into_iter().rev() {
+            rules = rules.with(path, files);
+        }
+        Ok(rules)
+    }
+
+    /// The last level of a chain.
+    fn global(root: &[u8], text: Vec<u8>) -> Arc<Rules> {
+        let mut files = RuleFiles::default();
+        files.add(RuleKind::GitGlobal, text);
+        Arc::new(Rules { parent: None, base: root.len(), files, matchers: OnceLock::new() })
+    }
+
     /// The rules for the folder at `path`, which has `files` and is below these.
     pub fn with(self: &Arc<Self>, path: &[u8], files: RuleFiles) -> Arc<Rules> {
         if files.is_empty() {
@@ -150,55 +87,69 @@ impl Rules {
 
     /// Whether these were made from the same files as `other`.
     pub fn same_as(&self, other: &Rules) -> bool {
-        let [ours, theirs] = [self, other].map(|rules| rules.levels().map(|l| (l.base, &l.files)));
+        let ours = self.levels().map(|level| (level.base, &level.files));
+        let theirs = other.levels().map(|level| (level.base, &level.files));
         ours.eq(theirs)
     }
 
-    /// Whether the absolute `path` is ignored. A stronger kind of file wins at any depth; within a
-    /// kind the deepest wins; git's own kinds stop at the nearest repository.
+    /// Whether the absolute `path` is ignored.
+    ///
+    /// A kind of file with higher precedence wins at any depth. Within a kind, the deepest file
+    /// wins. A `.gitignore` or `info/exclude` above the nearest repository does not apply.
     pub fn ignore(&self, path: &[u8], is_folder: bool) -> bool {
-        let mut verdict = (usize::MAX, false);
+        let mut decided_by = None;
+        let mut is_ignored = false;
         let mut left_repository = false;
         for level in self.levels() {
             let relative = OsStr::from_bytes(path.get(level.base + 1..).unwrap_or_default());
-            for (strength, matcher) in level.matchers() {
-                if *strength >= verdict.0 {
+            for (kind, matcher) in level.matchers() {
+                if decided_by.is_some_and(|decider| *kind >= decider) {
                     break;
                 }
-                if left_repository && matches!(*strength, GITIGNORE | EXCLUDE) {
+                if left_repository && matches!(kind, RuleKind::GitIgnore | RuleKind::GitExclude) {
                     continue;
                 }
                 match matcher.matched(relative, is_folder) {
                     Match::None => {}
-                    found => verdict = (*strength, found.is_ignore()),
+                    found => {
+                        decided_by = Some(*kind);
+                        is_ignored = found.is_ignore();
+                    }
                 }
             }
-            left_repository |= level.files.repository;
+            left_repository |= level.files.is_repository;
         }
-        verdict.1
+        is_ignored
     }
 
+    /// This level and those above it, the deepest first.
     fn levels(&self) -> impl Iterator<Item = &Rules> {
         std::iter::successors(Some(self), |level| level.parent.as_deref())
     }
 
-    /// Compiled on first use, strongest first and, within a file, last rules first.
-    fn matchers(&self) -> &[(usize, Gitignore)] {
+    /// This level's matchers, such that the first to match decides: by precedence and, within a
+    /// file, with its last rules first.
+    fn matchers(&self) -> &[(RuleKind, Gitignore)] {
         self.matchers.get_or_init(|| {
             let mut matchers = Vec::new();
-            for (strength, text) in self.files.texts.iter().enumerate() {
-                let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
-                let lines =
-                    text.split(|&byte| byte == b'\n').filter_map(|l| str::from_utf8(l).ok());
-                let lines: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
-                matchers.extend(lines.rchunks(RULES_PER_MATCHER).map(|l| (strength, compile(l))));
+            for (kind, text) in &self.files.texts {
+                for lines in rule_lines(text).rchunks(RULES_PER_MATCHER) {
+                    matchers.push((*kind, compile(lines)));
+                }
             }
             matchers
         })
     }
 }
 
-/// A rule that cannot be parsed is passed over, as ripgrep does.
+/// The lines of an ignore file, without a BOM and without those that are empty or not UTF-8.
+fn rule_lines(text: &[u8]) -> Vec<&str> {
+    let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
+    let lines = text.split(|&byte| byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
+    lines.filter(|line| !line.is_empty()).collect()
+}
+
+/// Compiles rules. One that cannot be parsed is passed over, as in ripgrep.
 fn compile(lines: &[&str]) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in lines {
@@ -208,7 +159,7 @@ fn compile(lines: &[&str]) -> Gitignore {
 }
 
 impl Drop for Rules {
-    /// Iterative, since a chain can be as long as a tree is deep.
+    /// Frees the chain in a loop. Recursion could overflow the stack in a very deep tree.
     fn drop(&mut self) {
         let mut next = self.parent.take();
         while let Some(mut level) = next.and_then(Arc::into_inner) {

@@ -7,9 +7,11 @@ use std::sync::{Arc, OnceLock};
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::{Content, Folder, Kind, Purpose, Stat};
+use super::handles::{Content, Folder, Purpose};
+use super::stat::{Kind, Stat};
 use crate::name;
 
+/// For a file. If a pipe or a terminal has taken its place, the open neither blocks nor adopts it.
 const READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 const LIST: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
 #[cfg(target_os = "linux")]
@@ -17,24 +19,25 @@ const PASS: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 #[cfg(not(target_os = "linux"))]
 const PASS: OFlags = LIST;
 
-/// ext2-4, XFS, Btrfs, tmpfs, ramfs, F2FS, ZFS, bcachefs and overlayfs.
-const LOCAL: [u32; 9] = [
-    0xef53,
-    0x5846_5342,
-    0x9123_683e,
-    0x0102_1994,
-    0x8584_58f6,
-    0xf2f5_2010,
-    0x2fc1_2fc1,
-    0xca45_1a4e,
-    0x794c_7630,
+/// The `statfs` types of the plain local file systems.
+const LOCAL_FILE_SYSTEMS: [u32; 9] = [
+    0xef53,      // ext2, ext3, ext4
+    0x5846_5342, // XFS
+    0x9123_683e, // Btrfs
+    0x0102_1994, // tmpfs
+    0x8584_58f6, // ramfs
+    0xf2f5_2010, // F2FS
+    0x2fc1_2fc1, // ZFS
+    0xca45_1a4e, // bcachefs
+    0x794c_7630, // overlayfs
 ];
 
 /// A folder on disk.
 #[derive(Default)]
 pub struct Disk {
-    /// `None` for the top.
+    /// The open folder. `None` for the top, which takes absolute paths.
     handle: Option<OwnedFd>,
+    /// The answer of [`Folder::is_local`], once it has been asked.
     local: OnceLock<bool>,
 }
 
@@ -48,13 +51,11 @@ impl Disk {
         self.handle.as_ref().map_or(CWD, AsFd::as_fd)
     }
 
+    /// Opens `path` below this folder, and fails if any part of it is a link.
     fn open(&self, path: &[u8], flags: OFlags) -> rustix::io::Result<OwnedFd> {
         if path.is_empty() {
-            return open_name(
-                self.handle(),
-                if self.handle.is_some() { b"." } else { b"/" },
-                flags,
-            );
+            let itself = if self.handle.is_some() { b"." } else { b"/" };
+            return open_name(self.handle(), itself, flags);
         }
         if !path.contains(&b'/') {
             return open_name(self.handle(), path, flags);
@@ -64,7 +65,7 @@ impl Disk {
             let (flags, no_links) = (flags | OFlags::CLOEXEC, fs::ResolveFlags::NO_SYMLINKS);
             match retry_on_intr(|| fs::openat2(self.handle(), path, flags, Mode::empty(), no_links))
             {
-                // An old kernel, a sandbox that filters the call, or a path past PATH_MAX.
+                // An old kernel, a seccomp filter, or a path past PATH_MAX.
                 Err(Errno::NOSYS | Errno::PERM | Errno::NAMETOOLONG) => {}
                 done => return done,
             }
@@ -72,6 +73,7 @@ impl Disk {
         self.open_stepwise(path, flags)
     }
 
+    /// The same with one `openat` for each component, where `openat2` cannot be used.
     fn open_stepwise(&self, path: &[u8], flags: OFlags) -> rustix::io::Result<OwnedFd> {
         let (folders, last) = name::split_last(path);
         let mut at = self.open(b"", PASS)?;
@@ -81,6 +83,7 @@ impl Disk {
         open_name(at.as_fd(), last, flags)
     }
 
+    /// The kind of a listed entry, or `None` to leave it out. Some file systems list no kinds.
     fn entry_kind(&self, name: &[u8], listed: FileType) -> Option<Kind> {
         match listed {
             _ if matches!(name, b"." | b"..") => None,
@@ -90,6 +93,7 @@ impl Disk {
     }
 }
 
+/// Opens one name in the folder `at`, and fails if it is a link.
 fn open_name(at: BorrowedFd<'_>, name: &[u8], flags: OFlags) -> rustix::io::Result<OwnedFd> {
     let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     retry_on_intr(|| fs::openat(at, name, flags, Mode::empty()))
@@ -103,17 +107,17 @@ impl Folder for Disk {
         let mut entries = fs::RawDir::new(self.handle(), &mut buffer);
         #[cfg(not(target_os = "linux"))]
         let mut entries = fs::Dir::read_from(self.handle())?;
-        loop {
-            let Some(entry) = entries.next().transpose()? else { return Ok(()) };
+        while let Some(entry) = entries.next().transpose()? {
             let name = entry.file_name().to_bytes();
             if let Some(kind) = self.entry_kind(name, entry.file_type()) {
                 each(name, kind)?;
             }
         }
+        Ok(())
     }
 
     fn stat(&self, name: &[u8]) -> io::Result<Stat> {
-        Ok(describe(&retry_on_intr(|| fs::statat(self.handle(), name, AtFlags::SYMLINK_NOFOLLOW))?))
+        Ok(to_stat(&retry_on_intr(|| fs::statat(self.handle(), name, AtFlags::SYMLINK_NOFOLLOW))?))
     }
 
     fn link(&self, name: &[u8]) -> io::Result<Vec<u8>> {
@@ -126,17 +130,17 @@ impl Folder for Disk {
     }
 
     fn file(&self, path: &[u8]) -> io::Result<Box<dyn Content>> {
-        // Further down there could be another mount.
+        // A file in a subfolder could be on another mount, of which nothing is known.
         let local = !path.contains(&b'/') && self.is_local();
-        Ok(Box::new(File { handle: self.open(path, READ)?, local }))
+        Ok(Box::new(DiskFile { handle: self.open(path, READ)?, local }))
     }
 
-    fn settings(&self, path: &[u8]) -> io::Result<Box<dyn Content>> {
-        if describe(&fs::statat(self.handle(), path, AtFlags::empty())?).kind != Kind::File {
+    fn config_file(&self, path: &[u8]) -> io::Result<Box<dyn Content>> {
+        if to_stat(&fs::statat(self.handle(), path, AtFlags::empty())?).kind != Kind::File {
             return Err(Errno::NOENT.into());
         }
         let handle = fs::openat(self.handle(), path, READ | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Box::new(File { handle, local: false }))
+        Ok(Box::new(DiskFile { handle, local: false }))
     }
 
     fn refuses_links(&self) -> bool {
@@ -144,9 +148,11 @@ impl Folder for Disk {
     }
 
     fn is_local(&self) -> bool {
-        let listed =
-            || fs::fstatfs(self.handle()).is_ok_and(|stat| LOCAL.contains(&(stat.f_type as u32)));
-        cfg!(target_os = "linux") && *self.local.get_or_init(listed)
+        let has_local_type = || {
+            fs::fstatfs(self.handle())
+                .is_ok_and(|stat| LOCAL_FILE_SYSTEMS.contains(&(stat.f_type as u32)))
+        };
+        cfg!(target_os = "linux") && *self.local.get_or_init(has_local_type)
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
@@ -154,12 +160,14 @@ impl Folder for Disk {
     }
 }
 
-struct File {
+/// An open file on disk.
+struct DiskFile {
     handle: OwnedFd,
+    /// Whether it is known to be on a plain local file system.
     local: bool,
 }
 
-impl Content for File {
+impl Content for DiskFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         Ok(retry_on_intr(|| rustix::io::pread(&self.handle, &mut *buffer, offset))?)
     }
@@ -169,7 +177,7 @@ impl Content for File {
     }
 
     fn stat(&self) -> io::Result<Stat> {
-        Ok(describe(&fs::fstat(&self.handle)?))
+        Ok(to_stat(&fs::fstat(&self.handle)?))
     }
 
     #[cfg(target_os = "linux")]
@@ -189,7 +197,7 @@ fn kind(file_type: FileType) -> Kind {
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ by platform")]
-fn describe(stat: &fs::Stat) -> Stat {
+fn to_stat(stat: &fs::Stat) -> Stat {
     let ns = |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
     let kind = kind(FileType::from_raw_mode(stat.st_mode));
     Stat {

@@ -133,7 +133,7 @@ impl<'a> WalkEntry<'a> {
     pub fn real(&self) -> Vec<u8> {
         match self.origin {
             Origin::Listed { folder, .. } => name::join(&folder.listing.path, self.name),
-            Origin::Named(file) => file.real.clone(),
+            Origin::Named(file) => file.real.to_vec(),
         }
     }
 

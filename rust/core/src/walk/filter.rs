@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use ignore::types::{Types, TypesBuilder};
 
-use crate::glob::Globs;
+use crate::glob_matcher::Globs;
 use crate::{Code, Result};
 
 /// Which files a walk sees, besides what its patterns say.

@@ -1,7 +1,7 @@
 //! Where a walk starts.
 
-use crate::confine::Sandbox;
-use crate::glob::Globs;
+use crate::confine::Confinement;
+use crate::glob_matcher::Globs;
 use crate::source::Kind;
 use crate::tree::below;
 use crate::{Access, Code, Location, Result, name};
@@ -24,7 +24,7 @@ impl Start {
     /// One start for each literal prefix of `pattern` that exists below `base`. With `folders`, an
     /// alternative without wildcards may name a folder, and stands for all that is in it.
     pub fn of_glob(
-        sandbox: &Sandbox,
+        confinement: &Confinement,
         base: &Location,
         pattern: &[u8],
         folders: bool,
@@ -39,7 +39,7 @@ impl Start {
             };
             let located = match &branch.prefix[..] {
                 [] => Ok(base.clone()),
-                prefix => sandbox.locate_from(&base.asked, prefix, Access::READ),
+                prefix => confinement.locate_from(&base.asked, prefix, Access::READ),
             };
             match located {
                 Ok(location) if location.kind().is_some_and(is_wanted) => {

@@ -12,9 +12,9 @@ use super::filter::Filter;
 use super::prefilter::Prefilter;
 use super::start::Start;
 use super::visitor::{Visited, Visitor};
-use crate::confine::Sandbox;
+use crate::confine::Confinement;
 use crate::error::{is_exhaustion, is_vanishing, reason};
-use crate::glob::Progress;
+use crate::glob_matcher::Progress;
 use crate::index::Snapshot;
 use crate::parallel::{TaskResult, Work};
 use crate::source::Kind;
@@ -52,7 +52,7 @@ pub(super) struct Traversal<'a, V> {
     /// What is done with each selected entry.
     pub visitor: &'a V,
     /// Says which paths are denied.
-    pub sandbox: &'a Sandbox,
+    pub confinement: &'a Confinement,
     /// The folders that are left out by name.
     pub skip_dirs: &'a SkipDirs,
     /// Where the walk begins, and the pattern for what is below.
@@ -226,7 +226,7 @@ impl<V: Visitor> Traversal<'_, V> {
         path.extend_from_slice(&listing.path);
         path.push(b'/');
         path.extend_from_slice(name);
-        if !self.sandbox.deny.is_empty() && self.is_denied(path, entry.kind == Kind::Folder) {
+        if !self.confinement.deny.is_empty() && self.is_denied(path, entry.kind == Kind::Folder) {
             return false;
         }
         let ignored = !scope.include_ignored && listing.ignores(entry, path, self.skip_dirs);
@@ -240,10 +240,10 @@ impl<V: Visitor> Traversal<'_, V> {
     /// walk started at.
     fn is_denied(&self, path: &[u8], is_folder: bool) -> bool {
         let start = &self.start.location;
-        let deny = &self.sandbox.deny;
+        let deny = &self.confinement.deny;
         let asked = || name::join(&start.asked, below(path, start.real.len()));
         deny.hides(path, is_folder)
-            || (start.asked != start.real && deny.hides(&asked(), is_folder))
+            || (start.asked != *start.real && deny.hides(&asked(), is_folder))
     }
 
     /// Hands a batch of entries to the visitor. If the work stops, gives what it has so far.

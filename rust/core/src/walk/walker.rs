@@ -9,18 +9,18 @@ use super::prefilter::Prefilter;
 use super::start::Start;
 use super::traversal::{Report, Traversal};
 use super::visitor::{Visited, Visitor};
-use crate::confine::Sandbox;
+use crate::confine::Confinement;
 use crate::index::{Query, Snapshot, Subscription};
 use crate::parallel::{self, Finished};
 use crate::rules::Rules;
 use crate::source::Kind;
 use crate::tree::{Needle, OpenAncestor, PendingFolder, SkipDirs, Trust};
-use crate::{Budget, Code, GitEnvironment, Location, Result, name};
+use crate::{Code, Deadline, GitEnvironment, Location, Result, name};
 
 /// Everything that the walks of one call share.
 pub(crate) struct Walker<'a> {
     /// The roots, and the paths that are denied.
-    pub sandbox: &'a Sandbox,
+    pub confinement: &'a Confinement,
     /// The folders that are left out by name.
     pub skip_dirs: &'a SkipDirs,
     /// Where git's global ignore rules are found.
@@ -33,7 +33,7 @@ pub(crate) struct Walker<'a> {
     /// Which entries are wanted.
     pub filter: Filter,
     /// The call's deadline and cancel flag.
-    pub budget: &'a Budget<'a>,
+    pub deadline: &'a Deadline<'a>,
 }
 
 impl Walker<'_> {
@@ -91,7 +91,7 @@ impl Walker<'_> {
         file: &Location,
         visitor: &V,
     ) -> Result<Finished<Report<V::Item>>> {
-        let check = || self.budget.check();
+        let check = || self.deadline.check();
         let visited = visitor.visit(&mut visitor.local(), &WalkEntry::named(file, &check));
         let timed_out = match check() {
             Err(error) if error.code != Code::Timeout => return Err(error),
@@ -115,9 +115,9 @@ impl Walker<'_> {
         need: usize,
         saw_ignored: &AtomicBool,
     ) -> Result<Finished<Report<V::Item>>> {
-        let began = self.budget.elapsed();
+        let began = self.deadline.elapsed();
         // Only the main root is indexed.
-        let index = self.index.filter(|_| start.location.root() == self.sandbox.root());
+        let index = self.index.filter(|_| start.location.root() == self.confinement.root());
         let (start_folder, snapshot) = self.reach(&start.location, index)?;
         let snapshot = snapshot.as_ref();
         let by_name = snapshot.is_some() && self.query.is_none();
@@ -132,7 +132,7 @@ impl Walker<'_> {
         };
         let traversal = Traversal {
             visitor,
-            sandbox: self.sandbox,
+            confinement: self.confinement,
             skip_dirs: self.skip_dirs,
             start,
             filter: &self.filter,
@@ -143,13 +143,13 @@ impl Walker<'_> {
             found_any: AtomicBool::new(false),
         };
         let tasks = vec![traversal.first_task(start_folder)];
-        let finished = parallel::run(&traversal, tasks, need, self.budget);
+        let finished = parallel::run(&traversal, tasks, need, self.deadline);
         // A scan of ignored paths is no reason to start an index, which would not hold them.
         if let Some(index) = index
             && snapshot.is_none()
             && !self.filter.scope.include_ignored
         {
-            index.note_scan(self.budget.elapsed() - began);
+            index.note_scan(self.deadline.elapsed() - began);
         }
         finished
     }
@@ -165,7 +165,9 @@ impl Walker<'_> {
         let failed = |error| folder.error(&error);
         // Only on the disk are there rules above the root.
         let rules = match root.descriptor() {
-            Some(_) => Rules::above(&*self.sandbox.top, folder.root(), self.git).map_err(failed)?,
+            Some(_) => {
+                Rules::above(&*self.confinement.top, folder.root(), self.git).map_err(failed)?
+            }
             None => Rules::none(folder.root()),
         };
         let snapshot = index.and_then(|index| index.snapshot(&*root, &rules, self.query));
@@ -176,7 +178,7 @@ impl Walker<'_> {
             known: snapshot.as_ref().map(|snapshot| snapshot.root.clone()),
             trust: snapshot.as_ref().map_or(Trust::NONE, |snapshot| snapshot.trust),
         };
-        for name in name::components(folder.within_root()) {
+        for name in folder.within_root().names() {
             pending = pending.descend(name).map_err(failed)?;
         }
         Ok((pending, snapshot))

@@ -10,6 +10,7 @@ pub(super) fn expand(pattern: &[u8]) -> Result<Vec<Vec<u8>>> {
     expand_at(pattern, 0)
 }
 
+/// [`expand`] for a pattern that is inside `depth` pairs of braces.
 fn expand_at(mut pattern: &[u8], depth: usize) -> Result<Vec<Vec<u8>>> {
     let too_many = || {
         Code::InvalidInput.because(format!(
@@ -29,18 +30,24 @@ fn expand_at(mut pattern: &[u8], depth: usize) -> Result<Vec<Vec<u8>>> {
             }
         }
         let before = &pattern[..marks[0]];
-        patterns = (patterns.iter())
+        patterns = patterns
+            .iter()
             .flat_map(|head| choices.iter().map(move |choice| [head, before, choice].concat()))
             .collect();
         pattern = &pattern[marks[marks.len() - 1] + 1..];
     }
-    patterns.iter_mut().for_each(|head| head.extend_from_slice(pattern));
+    for head in &mut patterns {
+        head.extend_from_slice(pattern);
+    }
     Ok(patterns)
 }
 
-/// Where the first whole group opens, has its own commas, and closes.
+/// The positions of the `{`, the commas and the `}` of the first group that closes. Commas of the
+/// groups inside it are not among them.
 fn first_group(pattern: &[u8]) -> Option<Vec<usize>> {
+    // The groups that are open, the innermost last.
     let mut open: Vec<Vec<usize>> = Vec::new();
+    // The earliest group that has closed, which is the answer if those around it never do.
     let mut first: Option<Vec<usize>> = None;
     let mut at = 0;
     while let Some(&byte) = pattern.get(at) {
@@ -48,14 +55,20 @@ fn first_group(pattern: &[u8]) -> Option<Vec<usize>> {
             b'\\' => at += 1,
             b'[' => at += super::segment::class_len(&pattern[at..]).map_or(0, |len| len - 1),
             b'{' => open.push(vec![at]),
-            b',' => open.last_mut().into_iter().for_each(|group| group.push(at)),
+            b',' => {
+                if let Some(group) = open.last_mut() {
+                    group.push(at);
+                }
+            }
             b'}' => {
                 if let Some(mut group) = open.pop() {
                     group.push(at);
                     if open.is_empty() {
                         return Some(group);
                     }
-                    first = first.filter(|first| first[0] < group[0]).or(Some(group));
+                    if first.as_ref().is_none_or(|first| group[0] < first[0]) {
+                        first = Some(group);
+                    }
                 }
             }
             _ => {}

@@ -1,18 +1,18 @@
-//! The glob operation.
+//! The glob operation: the files whose paths match a pattern, one page at a time.
 
 use std::cmp::Reverse;
 use std::io;
 
 use crate::source::Kind;
 use crate::walk::{Filter, Start, Visitor, WalkEntry};
-use crate::{Access, Budget, Coverage, Engine, Page, Result, Scope};
+use crate::{Access, Coverage, Deadline, Engine, EscapedPath, Page, Result, Scope};
 
 /// Which files to find.
 pub struct GlobRequest {
     /// The glob that their paths match, starting at `path`.
     pub pattern: Vec<u8>,
     /// The folder to search.
-    pub path: Vec<u8>,
+    pub path: EscapedPath,
     /// How the files are sorted before they are cut into pages.
     pub order: GlobOrder,
     /// Which of them to give.
@@ -30,7 +30,7 @@ pub enum GlobOrder {
 
 /// One page of the files that a glob finds.
 pub struct GlobPage {
-    /// As results show them, but not yet escaped.
+    /// As results show them, before escaping.
     pub paths: Vec<Vec<u8>>,
     /// Whether there are files after this page.
     pub more: bool,
@@ -38,35 +38,39 @@ pub struct GlobPage {
     pub coverage: Coverage,
 }
 
-/// Takes every file that the walk selects.
-pub(crate) struct Finder {
+/// The visitor that takes every file that a walk selects.
+pub(crate) struct FileFinder {
+    /// Whether to `stat` each file for the time of its last change.
     pub with_times: bool,
 }
 
-impl Visitor for Finder {
+impl Visitor for FileFinder {
+    /// That time in nanoseconds, or 0 if it is not wanted.
     type Item = i64;
     type Local = ();
     const BATCH: usize = 512;
 
     fn local(&self) {}
 
-    fn visit(&self, _: &mut (), found: &WalkEntry<'_>) -> io::Result<Option<(i64, usize)>> {
-        Ok(Some((if self.with_times { found.stat()?.modified_ns } else { 0 }, 1)))
+    fn visit(&self, _: &mut (), entry: &WalkEntry<'_>) -> io::Result<Option<(i64, usize)>> {
+        let modified_ns = if self.with_times { entry.stat()?.modified_ns } else { 0 };
+        Ok(Some((modified_ns, 1)))
     }
 }
 
 impl Engine {
     /// A page of the matching files.
-    pub fn glob(&self, request: &GlobRequest, budget: &Budget<'_>) -> Result<GlobPage> {
+    pub fn glob(&self, request: &GlobRequest, deadline: &Deadline<'_>) -> Result<GlobPage> {
         let base = self.locate(&request.path, Access::READ)?;
         base.require(Kind::Folder)?;
-        let starts = Start::of_glob(&self.sandbox, &base, &request.pattern, false)?;
+        let starts = Start::of_glob(&self.confinement, &base, &request.pattern, false)?;
         let page = request.page;
         let newest_first = request.order == GlobOrder::NewestFirst;
+        // A walk goes in path order, so only in that order can it stop early.
         let need = if newest_first { usize::MAX } else { page.need() };
-        let walker = self.walker(Filter::new(request.scope), budget);
+        let walker = self.walker(Filter::new(request.scope), deadline);
         let (mut files, coverage) =
-            walker.run(&starts, &Finder { with_times: newest_first }, need)?;
+            walker.run(&starts, &FileFinder { with_times: newest_first }, need)?;
         if newest_first {
             files.sort_by_key(|file| Reverse(file.item));
         }

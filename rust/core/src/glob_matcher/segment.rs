@@ -1,22 +1,31 @@
-//! One path component of a glob.
+//! Matching one component of a glob against one name.
 //!
-//! `globset` matches whole paths, by bytes, through a compiled regex. A walk needs an answer per
-//! component to know which folders to open, `?` must match a character, and compiling would cost
-//! more than an indexed search. It is this module's oracle in the tests.
+//! The `globset` crate is not used, except as the oracle in the tests. It matches whole paths, by
+//! bytes, through a compiled regex. A walk needs an answer per component to know which folders to
+//! open, `?` must match a character, and compiling would cost more than an indexed search.
 
 use crate::{Code, Result, name};
 
+/// The character code of the stray byte 0. It is the first number past Unicode's range.
+const STRAY_BYTE_BASE: u32 = 0x11_0000;
+
+/// One element of a pattern.
 #[derive(Clone)]
 enum Token {
+    /// Bytes that match themselves.
     Text(Vec<u8>),
+    /// `?`: any one character.
     One,
+    /// `*`: any number of characters.
     Many,
+    /// `[...]`: one character that is in one of the inclusive ranges, or if negated in none.
     Class { negated: bool, ranges: Vec<(u32, u32)> },
 }
 
 /// A pattern for one name.
 #[derive(Clone)]
 pub(super) struct Segment {
+    /// The parsed pattern.
     tokens: Vec<Token>,
     /// The same with brackets as plain text, so that `[id]` also matches a folder named so.
     unbracketed: Option<Vec<Token>>,
@@ -26,7 +35,7 @@ impl Segment {
     pub fn new(pattern: &[u8]) -> Result<Segment> {
         let tokens = tokenise(pattern, true)?;
         let bracketed = tokens.iter().any(|token| matches!(token, Token::Class { .. }));
-        let unbracketed = bracketed.then(|| tokenise(pattern, false)).transpose()?;
+        let unbracketed = if bracketed { Some(tokenise(pattern, false)?) } else { None };
         Ok(Segment { tokens, unbracketed })
     }
 
@@ -38,7 +47,8 @@ impl Segment {
         }
     }
 
-    /// The longest text that `/name/` holds for every name that it matches.
+    /// The longest substring that `/name/` holds for every name that it matches. The slashes let it
+    /// say that a name starts or ends with the text.
     pub fn needle(&self) -> Option<Vec<u8>> {
         let slash = |wanted: bool| if wanted { &b"/"[..] } else { b"" };
         let texts = self.tokens.iter().enumerate().filter_map(|(at, token)| match token {
@@ -50,6 +60,7 @@ impl Segment {
         texts.max_by_key(Vec::len)
     }
 
+    /// Whether it matches all of `name`.
     pub fn matches(&self, name: &[u8]) -> bool {
         match &self.tokens[..] {
             [Token::Text(text)] => name == text,
@@ -61,9 +72,12 @@ impl Segment {
     }
 }
 
+/// Whether `tokens` match all of `name`.
+///
 /// On a mismatch only the last `*` takes one more character, so the time is at most quadratic.
 fn matches(tokens: &[Token], name: &[u8]) -> bool {
     let (mut token, mut at) = (0, 0);
+    // The token after the last `*`, and where in the name that `*` ends for now.
     let mut last_star = None;
     loop {
         let next = first_character(&name[at..]);
@@ -76,11 +90,10 @@ fn matches(tokens: &[Token], name: &[u8]) -> bool {
             }
             Some(Token::Text(text)) => name[at..].starts_with(text).then_some(text.len()),
             Some(Token::One) => next.map(|(_, width)| width),
-            Some(Token::Class { negated, ranges }) => next
-                .filter(|(c, _)| {
-                    ranges.iter().any(|(low, high)| (low..=high).contains(&c)) != *negated
-                })
-                .map(|(_, width)| width),
+            Some(Token::Class { negated, ranges }) => next.and_then(|(character, width)| {
+                let is_listed = ranges.iter().any(|&(low, high)| (low..=high).contains(&character));
+                (is_listed != *negated).then_some(width)
+            }),
         };
         if let Some(width) = taken {
             (token, at) = (token + 1, at + width);
@@ -93,14 +106,14 @@ fn matches(tokens: &[Token], name: &[u8]) -> bool {
     }
 }
 
-/// The first character and its width. A stray byte counts as one, outside Unicode's range.
+/// The first character and its length in bytes. A stray byte counts as one, outside Unicode's range.
 fn first_character(bytes: &[u8]) -> Option<(u32, usize)> {
     let &first = bytes.first()?;
     if first.is_ascii() {
         return Some((first.into(), 1));
     }
     let character = bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next();
-    Some(character.map_or((0x11_0000 + u32::from(first), 1), |c| (c.into(), c.len_utf8())))
+    Some(character.map_or((STRAY_BYTE_BASE + u32::from(first), 1), |c| (c.into(), c.len_utf8())))
 }
 
 /// The length of the `[...]` that `pattern` starts with, if it closes within its component.
@@ -110,10 +123,11 @@ pub(super) fn class_len(pattern: &[u8]) -> Option<usize> {
     (!pattern[..close].contains(&b'/')).then_some(close + 1)
 }
 
+/// Parses one component. Without `classes`, brackets are plain text.
 fn tokenise(mut pattern: &[u8], classes: bool) -> Result<Vec<Token>> {
     let mut tokens = Vec::new();
     while let Some(&first) = pattern.first() {
-        let class = (classes && first == b'[').then(|| class_len(pattern)).flatten();
+        let class = if classes && first == b'[' { class_len(pattern) } else { None };
         let (token, width) = match (first, class, name::escaped_byte(pattern)) {
             (_, Some(len), _) => (parse_class(&pattern[1..len - 1]), len),
             (_, _, Some(byte)) => (Token::Text(vec![byte]), 4),
@@ -141,9 +155,10 @@ fn tokenise(mut pattern: &[u8], classes: bool) -> Result<Vec<Token>> {
     Ok(tokens)
 }
 
+/// Parses what is between the brackets of a class.
 fn parse_class(body: &[u8]) -> Token {
     let negated = matches!(body.first(), Some(b'!' | b'^'));
-    let mut rest = &body[usize::from(negated)..];
+    let mut rest = if negated { &body[1..] } else { body };
     let mut ranges = Vec::new();
     while let Some((low, width)) = first_character(rest) {
         rest = &rest[width..];

@@ -1,4 +1,6 @@
-//! The deadline and the cancel flag that every loop polls.
+//! When a call must stop: at its timeout, on cancellation, or on Ctrl-C.
+//!
+//! Nothing here can stop a thread. Long loops call [`Deadline::check`], and return its error.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
@@ -6,26 +8,34 @@ use std::time::{Duration, Instant};
 
 use crate::{Code, Result};
 
+/// How often the host is asked about Ctrl-C. Asking takes its interpreter lock.
 const INTERRUPT_EVERY_MS: u64 = 50;
 
+/// Asks the host whether the call was interrupted.
 type Interrupt<'a> = &'a (dyn Fn() -> bool + Sync);
 
-/// When one call must stop.
-pub struct Budget<'a> {
+/// The timeout and the cancel flag of one call, shared by all its threads.
+pub struct Deadline<'a> {
+    /// When the call began.
     start: Instant,
-    allowed: Duration,
+    /// How long it may take.
+    timeout: Duration,
+    /// A flag that any thread may set to end it early.
     cancel: Option<&'a AtomicBool>,
+    /// How to ask the host about Ctrl-C, and the only thread that may ask.
     interrupt: Option<(ThreadId, Interrupt<'a>)>,
+    /// When to ask next, counted from `start`.
     next_interrupt_ms: AtomicU64,
+    /// Whether the host has answered yes.
     interrupted: AtomicBool,
 }
 
-impl<'a> Budget<'a> {
-    /// A budget of `allowed` from now, which `cancel` ends early.
-    pub fn new(allowed: Duration, cancel: Option<&'a AtomicBool>) -> Self {
-        Budget {
+impl<'a> Deadline<'a> {
+    /// A deadline `timeout` from now, which `cancel` brings forward.
+    pub fn new(timeout: Duration, cancel: Option<&'a AtomicBool>) -> Self {
+        Deadline {
             start: Instant::now(),
-            allowed,
+            timeout,
             cancel,
             interrupt: None,
             next_interrupt_ms: AtomicU64::new(INTERRUPT_EVERY_MS),
@@ -40,6 +50,7 @@ impl<'a> Budget<'a> {
         self
     }
 
+    /// How long the call has run.
     pub(crate) fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }
@@ -53,13 +64,15 @@ impl<'a> Budget<'a> {
             && thread::current().id() == owner
         {
             self.next_interrupt_ms.store(ms + INTERRUPT_EVERY_MS, Relaxed);
-            self.interrupted.fetch_or(interrupt(), Relaxed);
+            if interrupt() {
+                self.interrupted.store(true, Relaxed);
+            }
         }
         if self.interrupted.load(Relaxed) || self.cancel.is_some_and(|flag| flag.load(Relaxed)) {
             return Err(Code::Cancelled.because("The call was cancelled."));
         }
-        if elapsed >= self.allowed {
-            let seconds = self.allowed.as_secs_f64();
+        if elapsed >= self.timeout {
+            let seconds = self.timeout.as_secs_f64();
             return Err(Code::Timeout.because(format!("Stopped after {seconds} s. Ask for less.")));
         }
         Ok(())

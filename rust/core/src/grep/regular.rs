@@ -1,0 +1,229 @@
+//! Patterns that run in linear time: plain text, and regexes without look-around or
+//! back-references.
+
+use std::sync::{Arc, OnceLock};
+
+use grep_matcher::{LineMatchKind, Match, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use memchr::memmem::Finder;
+use regex_syntax::hir::{Hir, HirKind, Look};
+
+use super::cost::{self, MAX_WORK};
+use super::syntax;
+use crate::{Code, Deadline, Error, Result};
+
+const MAX_COMPILED_BYTES: usize = 10 << 20;
+const MAX_DFA_BYTES: usize = 16 << 20;
+/// How much work the regex engine is given at a time, as the pattern's breadth times the bytes of
+/// text. One call cannot be interrupted, so the deadline is checked between such portions.
+const PORTION_WORK: usize = 20_000_000;
+/// The broadest pattern that is [widened](LineRegex::widened). A broader one is compiled as it is,
+/// so that one which is too large is refused before the search starts.
+const MAX_WIDENED_BREADTH: usize = 64;
+/// The most that an assertion such as `\b` looks ahead: one character.
+const CHARACTER_BYTES: usize = 4;
+
+/// A compiled pattern that needs no backtracking.
+#[derive(Clone)]
+pub(super) struct Regular<'a> {
+    /// Its syntax tree.
+    pub hir: Arc<Hir>,
+    /// Whether matches are sought in the whole file rather than line by line.
+    pub spans_lines: bool,
+    /// Whether a `\r` before the `\n` is taken off a line before matching. It stays for a pattern
+    /// that spells out `\r`.
+    trims_return: bool,
+    /// Its worst cost for each byte of text. See [`syntax::breadth`].
+    breadth: usize,
+    /// Checked between portions of a long text.
+    deadline: &'a Deadline<'a>,
+    /// What finds the matches.
+    compiled: Compiled,
+}
+
+/// What a pattern is compiled to.
+#[derive(Clone)]
+enum Compiled {
+    /// A substring search. It saves compiling a regex, which would be a third of an indexed search.
+    Text(Arc<Finder<'static>>),
+    Regex(LineRegex),
+}
+
+/// A regex in two forms: a fast one that may match too much, and an exact one for the few lines on
+/// which that can happen.
+#[derive(Clone)]
+struct LineRegex {
+    /// Finds every match, in many lines at once. It can find false ones only for the two reasons
+    /// below, and a line on which it may have done so is tried again alone.
+    fast: RegexMatcher,
+    /// Whether a `\r` can give `fast` a false match. It sees the `\r` of each `\r\n`, which is not
+    /// part of the line, and its `$` matches before any `\r`.
+    misreads_return: bool,
+    /// Whether each large class in `fast`, such as `\w`, also takes every character outside ASCII.
+    /// That makes it far quicker to compile, and changes nothing for ASCII text.
+    widened: bool,
+    /// The pattern as it was written. It is compiled when a line first needs it, for all threads.
+    exact: Arc<OnceLock<Result<RegexMatcher>>>,
+}
+
+impl<'a> Regular<'a> {
+    /// Compiles `hir`. For the prefilter of a backtracking pattern, `look_arounds` are those that
+    /// were left out of it: a `\r` or `\n` in them counts as one in the pattern.
+    pub fn new(
+        hir: Hir,
+        look_arounds: &[Hir],
+        spans_lines: bool,
+        deadline: &'a Deadline<'a>,
+    ) -> Result<Self> {
+        let spells_out =
+            |byte| look_arounds.iter().chain([&hir]).any(|hir| syntax::spells_out(hir, byte));
+        if !spans_lines && spells_out(b'\n') {
+            let message = "The pattern holds a newline, which no line does. Set multiline=true.";
+            return Err(Code::InvalidInput.because(message));
+        }
+        let trims_return = !spans_lines && !spells_out(b'\r');
+        let (compiled, breadth) = if let HirKind::Literal(text) = hir.kind() {
+            (Compiled::Text(Arc::new(Finder::new(&text.0).into_owned())), 1)
+        } else {
+            let breadth = syntax::breadth(&hir).max(1);
+            let line_end = if trims_return { Look::EndCRLF } else { Look::EndLF };
+            let line_end = if spans_lines { None } else { Some(line_end) };
+            let widened =
+                !spans_lines && breadth <= MAX_WIDENED_BREADTH && syntax::has_large_class(&hir);
+            let has_assertion = !hir.properties().look_set().is_empty();
+            let regex = LineRegex {
+                fast: compile(&hir, line_end, widened)?,
+                misreads_return: trims_return && (has_assertion || syntax::can_match(&hir, b'\r')),
+                widened,
+                exact: Arc::default(),
+            };
+            (Compiled::Regex(regex), breadth)
+        };
+        Ok(Regular { hir: Arc::new(hir), spans_lines, trims_return, breadth, deadline, compiled })
+    }
+
+    /// The part of `line` that is matched: all but a final `\r` that belongs to its ending.
+    pub fn trim<'t>(&self, line: &'t [u8]) -> &'t [u8] {
+        match line {
+            [rest @ .., b'\r'] if self.trims_return => rest,
+            _ => line,
+        }
+    }
+
+    /// The first match that starts at `at` or later. Unless the pattern spans lines, `text` is one
+    /// line without its `\n`.
+    pub fn find_at(&self, text: &[u8], at: usize) -> Result<Option<Match>> {
+        let text = self.trim(text);
+        if at > text.len() {
+            return Ok(None);
+        }
+        match &self.compiled {
+            Compiled::Text(finder) => {
+                let found = finder.find(&text[at..]);
+                Ok(found.map(|start| Match::new(start, start + finder.needle().len()).offset(at)))
+            }
+            Compiled::Regex(regex) => {
+                self.find_in_portions(regex.for_line(text, &self.hir)?, text, at)
+            }
+        }
+    }
+
+    /// A place in the first of `lines` that matches (`Confirmed`) or may match (`Candidate`).
+    pub fn find_candidate_line(&self, lines: &[u8]) -> Result<Option<LineMatchKind>> {
+        let mut from = 0;
+        while from < lines.len() {
+            let mut portion = &lines[from..];
+            if let Some(most) = portion.get(..PORTION_WORK / self.breadth) {
+                self.deadline.check()?;
+                match memchr::memrchr(b'\n', most) {
+                    Some(end) => portion = &portion[..=end],
+                    // A line that is more than a portion by itself is left to `find_at`.
+                    None => return Ok(Some(LineMatchKind::Candidate(from))),
+                }
+            }
+            match self.first_candidate(portion) {
+                Some(LineMatchKind::Confirmed(at)) => {
+                    return Ok(Some(LineMatchKind::Confirmed(from + at)));
+                }
+                Some(LineMatchKind::Candidate(at)) => {
+                    return Ok(Some(LineMatchKind::Candidate(from + at)));
+                }
+                None => from += portion.len(),
+            }
+        }
+        Ok(None)
+    }
+
+    /// [`Regular::find_candidate_line`] within one portion.
+    fn first_candidate(&self, lines: &[u8]) -> Option<LineMatchKind> {
+        let found = match &self.compiled {
+            Compiled::Text(finder) => LineMatchKind::Confirmed(finder.find(lines)?),
+            Compiled::Regex(regex) => regex.first_candidate(lines)?,
+        };
+        let (LineMatchKind::Confirmed(at) | LineMatchKind::Candidate(at)) = found;
+        // An empty match after the last line ending is on no line.
+        if at == lines.len() && lines.ends_with(b"\n") { None } else { Some(found) }
+    }
+
+    /// Searches with `regex`, checking the deadline between portions of a long text.
+    ///
+    /// Portions overlap by the longest possible match. If there is no longest, the text is one
+    /// portion, and is refused if that would be more than [`MAX_WORK`].
+    fn find_in_portions(
+        &self,
+        regex: &RegexMatcher,
+        text: &[u8],
+        mut at: usize,
+    ) -> Result<Option<Match>> {
+        let longest = self.hir.properties().maximum_len().unwrap_or(usize::MAX);
+        loop {
+            let last_start = at + PORTION_WORK / self.breadth;
+            let end =
+                last_start.saturating_add(longest).saturating_add(CHARACTER_BYTES).min(text.len());
+            match (end - at).saturating_mul(self.breadth) {
+                ..PORTION_WORK => {}
+                PORTION_WORK..MAX_WORK => self.deadline.check()?,
+                _ => return Err(cost::too_much_work()),
+            }
+            let found = regex.find_at(&text[..end], at).unwrap_or(None);
+            if end == text.len() || found.is_some_and(|found| found.start() <= last_start) {
+                return Ok(found);
+            }
+            at = last_start + 1;
+        }
+    }
+}
+
+impl LineRegex {
+    /// The first of `lines` that `fast` finds. It is only a candidate if the match may be false.
+    fn first_candidate(&self, lines: &[u8]) -> Option<LineMatchKind> {
+        match self.fast.find_candidate_line(lines).unwrap_or(None)? {
+            LineMatchKind::Confirmed(end)
+                if self.misreads_return || (self.widened && !lines[..end].is_ascii()) =>
+            {
+                Some(LineMatchKind::Candidate(end))
+            }
+            found => Some(found),
+        }
+    }
+
+    /// The form that is right for `line`, which has no line ending. `hir` is the pattern.
+    fn for_line(&self, line: &[u8], hir: &Hir) -> Result<&RegexMatcher> {
+        if (self.misreads_return && line.contains(&b'\r')) || (self.widened && !line.is_ascii()) {
+            let exact = self.exact.get_or_init(|| compile(hir, Some(Look::EndLF), false));
+            exact.as_ref().map_err(Error::clone)
+        } else {
+            Ok(&self.fast)
+        }
+    }
+}
+
+/// Compiles `hir`. [`syntax::print`] says what `line_end` and `widen` do.
+fn compile(hir: &Hir, line_end: Option<Look>, widen: bool) -> Result<RegexMatcher> {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_DFA_BYTES).nest_limit(u32::MAX);
+    if line_end.is_some() {
+        builder.line_terminator(Some(b'\n'));
+    }
+    builder.build(&syntax::print(hir, line_end, widen)).map_err(|error| syntax::unusable(&error))
+}
