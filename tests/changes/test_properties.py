@@ -58,7 +58,7 @@ def test_decoding_loses_nothing_and_shows_what_read_shows(bom, rest):
         encoding, skip = _native.detect(data)
         assert document.to_bytes() == data
         shown = _native.decode(data[skip:], encoding).replace("\r\n", "\n")
-        assert document.view[document.start :] == shown
+        assert document.view[document.content_start :] == shown
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "stray", "cp1252", "utf-16", "utf-32"])
@@ -156,7 +156,8 @@ def test_the_lines_between_differences_are_equal(size, kinds):
         for _ in range(rng.randrange(8)):
             at = rng.randrange(size)
             new[at : at + rng.randrange(3)] = rng.choices(old, k=rng.randrange(3))
-        blocks = [(0, 0, 0, 0), *differences(old, new), (len(old), 0, len(new), 0)]
+        ranges = [(d.old_start, d.old_end, d.new_start, d.new_end) for d in differences(old, new)]
+        blocks = [(0, 0, 0, 0), *ranges, (len(old), 0, len(new), 0)]
         for (_, i, _, j), (i_end, _, j_end, _) in pairwise(blocks):
             assert i <= i_end
             assert old[i:i_end] == new[j:j_end]

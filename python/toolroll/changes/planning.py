@@ -15,7 +15,7 @@ from toolroll.text import replacing, work_limit
 from toolroll.text.document import Document, require_unicode
 from toolroll.text.patch import begin_end, parsing
 from toolroll.text.patch.chunks import apply_chunks
-from toolroll.text.patch.model import Operation
+from toolroll.text.patch.model import FilePatch
 
 Recipe = Callable[[Draft], None]
 
@@ -115,7 +115,7 @@ def operation(
     return operations([begin_end.parse_one(kind, path, diff, move_to)])
 
 
-def operations(steps: Sequence[Operation]) -> Recipe:
+def operations(steps: Sequence[FilePatch]) -> Recipe:
     """Parsed operations in order, for a caller that wants to look at them first."""
     if len(steps) > _MAX_OPERATIONS:
         raise ToolError("too_large", f"The patch names over {_MAX_OPERATIONS} files. Split it.")
@@ -129,7 +129,7 @@ def operations(steps: Sequence[Operation]) -> Recipe:
     return fill
 
 
-def _operate(draft: Draft, step: Operation) -> None:
+def _operate(draft: Draft, step: FilePatch) -> None:
     if step.kind == "delete":
         if step.chunks and _leaves_text(draft.text(step.path)[1], step):
             message = f"{step.path} has lines that the diff does not remove. Read it again."
@@ -145,7 +145,7 @@ def _operate(draft: Draft, step: Operation) -> None:
         draft.existing(path).executable = step.executable
 
 
-def _update(draft: Draft, step: Operation, path: str) -> None:
+def _update(draft: Draft, step: FilePatch, path: str) -> None:
     if step.kind == "copy":
         draft.add(path, _copy_of(draft.existing(step.path)))
     elif step.target and draft.find(step.path, follow=False) is not _target(draft, step):
@@ -159,19 +159,19 @@ def _update(draft: Draft, step: Operation, path: str) -> None:
         file.tolerant |= tolerant
 
 
-def _move(draft: Draft, step: Operation, target: str) -> None:
+def _move(draft: Draft, step: FilePatch, target: str) -> None:
     """A link moves as a link; with chunks, the changed content moves and the link is gone."""
     content = draft.find(step.path).file
     file = draft.remove(step.path)
     draft.add(target, _copy_of(content) if file.is_link and step.chunks and content else file)
 
 
-def _leaves_text(document: Document, step: Operation) -> bool:
+def _leaves_text(document: Document, step: FilePatch) -> bool:
     rest = apply_chunks(document, step.chunks)[0]
-    return len(rest.text) > rest.start
+    return len(rest.text) > rest.content_start
 
 
-def _target(draft: Draft, step: Operation) -> Slot | None:
+def _target(draft: Draft, step: FilePatch) -> Slot | None:
     """The slot that a move goes to, or None while the moving file is itself in the way."""
     try:
         return draft.find(step.target or step.path, follow=False)

@@ -30,7 +30,8 @@ def describe(slots: Collection[Slot], *, dry_run: bool) -> Outcome:
                 slot.path,
                 action,
                 len(file.data),
-                *(part.counts if part else (0, 0)),
+                part.lines_added if part else 0,
+                part.lines_removed if part else 0,
                 moved_from=source.path if source and source is not slot else None,
                 replacements=file.replacements,
                 tolerant=file.tolerant,
@@ -66,8 +67,8 @@ def _diff(source: Slot | None, slot: Slot) -> diffs.FileDiff:
         changes = []
     elif old and new:
         spliced = now is not None and now is was and now.spliced
-        splices = new.splices if spliced else [Splice(0, len(old.text), new.shown(new.text))]
-        changes = diffs.changes(old, splices)
+        splices = new.splices if spliced else [Splice(0, len(old.text), new.readable(new.text))]
+        changes = diffs.line_changes(old, splices)
     old_mode = _mode(was, None) if was else None
     new_mode = _mode(now, now.executable) if now else None
     return diffs.FileDiff(
@@ -75,7 +76,7 @@ def _diff(source: Slot | None, slot: Slot) -> diffs.FileDiff:
         slot.resolved if now else None,
         old_mode or "100644",
         new_mode or "100644",
-        old.shown(old.text) if old else "",
+        old.readable(old.text) if old else "",
         changes,
     )
 

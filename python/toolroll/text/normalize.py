@@ -1,27 +1,32 @@
-"""Text with its blanks and look-alike punctuation evened out, and searching in it."""
+"""Finding tolerant matches: text that differs from a quote only in blanks and punctuation.
+
+The file and the quote are both normalized, and then searched exactly.
+"""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from toolroll.text.document import Document
 
-_ODD_SPACES = "\u00a0\u202f\u205f\u3000" + "".join(map(chr, range(0x2002, 0x200B)))
-BLANKS = " \t" + _ODD_SPACES
+_UNICODE_SPACES = "\u00a0\u202f\u205f\u3000" + "".join(map(chr, range(0x2002, 0x200B)))
+BLANKS = " \t" + _UNICODE_SPACES
 _LOOK_ALIKES = {
-    " ": _ODD_SPACES,
+    " ": _UNICODE_SPACES,
     "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
     "'": "\u2018\u2019\u201a\u201b",
     '"': "\u201c\u201d\u201e\u201f",
 }
-_FILLED = re.compile("[^ ]")
-# Candidates may overlap, so each costs its whole length, and a short one this much at least.
-_MIN_CHARS = 200
-_CANDIDATE_CHARS = 10_000_000
+_NOT_SPACE = re.compile("[^ ]")
+# A search looks at candidates of this total length at most. They may overlap, so each counts in
+# full, and a short one as `_MIN_CANDIDATE_CHARS`.
+_TOTAL_CANDIDATE_CHARS = 10_000_000
+_MIN_CANDIDATE_CHARS = 200
 
 
-def plain(text: str) -> str:
-    """ASCII for smart quotes, dashes and odd spaces, one character for one."""
+def fold_look_alikes(text: str) -> str:
+    """`text` with ASCII for smart quotes, dashes and Unicode spaces, one character for one."""
     if not text.isascii():
         for ascii_form, others in _LOOK_ALIKES.items():
             for other in others:
@@ -29,9 +34,9 @@ def plain(text: str) -> str:
     return text
 
 
-def evened(text: str) -> str:
-    """`plain`, with one space for each run of blanks and none beside a newline."""
-    return _squeezed(_spaced(text))
+def normalize(text: str) -> str:
+    """`text` with look-alikes folded, one space for each run of blanks, none beside a newline."""
+    return _collapse_spaces(_fold(text))
 
 
 def occurrences(text: str, needle: str, start: int = 0) -> Iterator[int]:
@@ -42,62 +47,81 @@ def occurrences(text: str, needle: str, start: int = 0) -> Iterator[int]:
         at = text.find(needle, at + 1)
 
 
-class Loose:
-    """A document's view `evened`, with a newline before its first line and after its last."""
+class TolerantMatch(NamedTuple):
+    """The offsets in `NormalizedText.text` of a match's first and last character."""
+
+    first: int
+    last: int
+
+
+class NormalizedText:
+    """A document's view normalized, with the means to map offsets back to the view.
+
+    `text` has a newline before its first line and after its last, so neither is a special case.
+    """
 
     def __init__(self, document: Document) -> None:
         self.document = document
         view = document.view
         ending = "" if view.endswith("\n") else "\n"
-        self._spaced = f"\n{_spaced(view[document.start :])}{ending}"
-        self.text = _squeezed(self._spaced)
+        self._folded = f"\n{_fold(view[document.content_start :])}{ending}"
+        self.text = _collapse_spaces(self._folded)
 
-    def origin(self, offset: int) -> int:
-        """The offset in the view of `text[offset]`, which is not a space."""
-        missing = offset + 1 - self.text.count(" ", 0, offset)
-        at = 0
-        while missing and (filled := _FILLED.search(self._spaced, at)):
-            at = filled.start() + missing
-            missing = self._spaced.count(" ", filled.start(), at)
-        return at - 2 + self.document.start
+    def view_offset(self, offset: int) -> int:
+        """The offset in the view of `text[offset]`, which must not be a space."""
+        # Collapsing removes only spaces, so the nth other character is the same in both.
+        remaining = offset + 1 - self.text.count(" ", 0, offset)
+        end = 0
+        while remaining and (not_space := _NOT_SPACE.search(self._folded, end)):
+            end = not_space.start() + remaining
+            remaining = self._folded.count(" ", not_space.start(), end)
+        folded_offset = end - 1
+        return folded_offset - len("\n") + self.document.content_start
 
-    def matches(self, quoted: str, most: int) -> list[tuple[int, int]]:
-        """The offsets in `text` of the first and last character of the first `most` matches.
+    def find(self, quote: str, limit: int) -> list[TolerantMatch]:
+        """The first `limit` tolerant matches of `quote`.
 
-        No match starts or ends inside a word, and indented text starts where a line does. A
+        No match starts or ends inside a word, and an indented quote starts where a line does. A
         single match is given only if all the text was searched, so it is known to be unique.
         """
-        whole = evened(quoted)
-        needle = whole.strip(" ")
+        normalized = normalize(quote)
+        needle = normalized.strip(" ")
         if not needle.strip():
             return []
         text = self.text
-        indented = whole[0] == " " and (quoted[0] == "\t" or quoted[1] in BLANKS)
-        lead = "\n" if indented else ""
-        candidates = occurrences(text, lead + needle, 1 - len(lead))
-        found = []
-        for at in islice(candidates, _CANDIDATE_CHARS // max(len(needle), _MIN_CHARS) + 2):
-            start = at + len(lead)
+        indented = normalized[0] == " " and (quote[0] == "\t" or quote[1] in BLANKS)
+        candidates: Iterator[int]
+        if indented:
+            candidates = (newline + 1 for newline in occurrences(text, "\n" + needle))
+        else:
+            candidates = occurrences(text, needle, 1)
+        max_candidates = _TOTAL_CANDIDATE_CHARS // max(len(needle), _MIN_CANDIDATE_CHARS) + 2
+        matches = []
+        for start in islice(candidates, max_candidates):
             end = start + len(needle)
-            if _parts(text[start - 1], whole[0]) and _parts(text[end : end + 1], whole[-1]):
-                found.append((start, end - 1))
-                if len(found) == most:
+            before, after = text[start - 1], text[end : end + 1]
+            if _is_boundary(before, normalized[0]) and _is_boundary(after, normalized[-1]):
+                matches.append(TolerantMatch(start, end - 1))
+                if len(matches) == limit:
                     break
-        return found if len(found) > 1 or next(candidates, None) is None else []
+        if len(matches) == 1 and next(candidates, None) is not None:
+            return []
+        return matches
 
 
-def _parts(outside: str, edge: str) -> bool:
-    """Whether a match whose quoted text has `edge` at one end may border on `outside`."""
+def _is_boundary(outside: str, edge: str) -> bool:
+    """Whether a match may stop between the quote's end character `edge` and the file's next one."""
     if edge == " ":
         return outside in " \n"
     return not re.fullmatch(r"\w\w", outside + edge)
 
 
-def _spaced(text: str) -> str:
-    return plain(text).replace("\t", " ")
+def _fold(text: str) -> str:
+    """The step of normalizing that keeps offsets: it folds look-alikes, and tabs to spaces."""
+    return fold_look_alikes(text).replace("\t", " ")
 
 
-def _squeezed(text: str) -> str:
+def _collapse_spaces(text: str) -> str:
     # Several times as fast as one regular expression. Wide runs first, to save passes.
     for run in (" " * 32, "    ", "  "):
         while len(shorter := text.replace(run, " ")) < len(text):

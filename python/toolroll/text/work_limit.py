@@ -21,6 +21,7 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 @contextmanager
 def bounded() -> Iterator[None]:
+    """Starts the clock that `check` looks at within the block."""
     token = _deadline.set(time.thread_time() + _MAX_SECONDS)
     try:
         yield
@@ -37,7 +38,7 @@ def check() -> None:
 
 
 def require_few_lines(text: str, what: str) -> None:
-    """For text that is taken apart, since each line then costs time and memory."""
+    """Refuses text with too many lines to split, since each line costs time and memory."""
     if text.count("\n") > _MAX_LINES:
         raise ToolError("too_large", f"{what} has over {_MAX_LINES} lines. Split the change.")
 
@@ -45,6 +46,6 @@ def require_few_lines(text: str, what: str) -> None:
 def checked(items: Iterable[T]) -> Iterator[T]:
     """`items`, with a `check` every so often: for loops whose rounds are many and short."""
     for number, item in enumerate(items):
-        if not number % _ITEMS_PER_CHECK:
+        if number % _ITEMS_PER_CHECK == 0:
             check()
         yield item

@@ -1,122 +1,135 @@
-"""The Begin/End Patch format."""
+"""The parser of the Begin/End Patch format, which OpenAI's models write."""
 
 import re
 from typing import Literal
 
 from toolroll.errors import ToolError
 from toolroll.text import work_limit
-from toolroll.text.patch.model import RANGES, Chunk, Operation, malformed, split_lines
+from toolroll.text.patch.model import RANGES, Chunk, FilePatch, malformed, split_lines
 
 Kind = Literal["add", "update", "delete"]
 
-_BEGIN, _END = "*** Begin Patch", "*** End Patch"
-_END_OF_FILE, _MOVE = "*** End of File", "*** Move to:"
-_HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File:(.*)", re.DOTALL)
+_BEGIN = "*** Begin Patch"
+_END = "*** End Patch"
+_END_OF_FILE = "*** End of File"
+_MOVE = "*** Move to:"
+_FILE_HEADER = re.compile(r"\*\*\* (?P<verb>Add|Update|Delete) File:(?P<path>.*)", re.DOTALL)
 _KINDS: dict[str, Kind] = {"Add": "add", "Update": "update", "Delete": "delete"}
 
 
-def parse(lines: list[str], start: int) -> list[Operation]:
-    """The operations of the patch that begins at `lines[start]`."""
+def parse(lines: list[str], start: int) -> list[FilePatch]:
+    """Parses the patch that begins at `lines[start]`."""
     if lines[start].strip() != _BEGIN:
         raise malformed(start, lines[start], f"the first line must be '{_BEGIN}'.")
-    end = len(lines)
-    while not lines[end - 1].strip():
+    parsers: list[_FileBodyParser] = []
+    for index in work_limit.checked(range(start + 1, _end_of_body(lines))):
+        line = lines[index].removesuffix("\r")
+        # A header may be indented, except in an update, where such a line is context.
+        is_context = line.startswith(" ") and parsers and parsers[-1].patch.kind == "update"
+        if not is_context and (header := _FILE_HEADER.fullmatch(line.strip())):
+            if not (path := header["path"].strip()):
+                raise malformed(index, line, "name the file.")
+            parsers.append(_FileBodyParser(FilePatch(_KINDS[header["verb"]], path)))
+        elif parsers:
+            parsers[-1].feed(index, line)
+        elif line.strip() and not line.lstrip().startswith("*** Environment ID:"):
+            raise malformed(index, line, "expected '*** Add File: path', or Update or Delete.")
+    return [parser.finish() for parser in parsers]
+
+
+def parse_one(kind: Kind, path: str, diff: str, move_to: str | None) -> FilePatch:
+    """Parses `diff` as the lines under one file's header. Nothing in it can name another file."""
+    parser = _FileBodyParser(FilePatch(kind, path, target=move_to), may_move=False)
+    for index, line in work_limit.checked(enumerate(split_lines(diff.removesuffix("\n")))):
+        if line.rstrip() != _END:
+            parser.feed(index, line.removesuffix("\r"))
+    return parser.finish()
+
+
+def _end_of_body(lines: list[str]) -> int:
+    """The index of the closing `*** End Patch`, or of the first if it is repeated."""
+    end = len(lines) - 1
+    while not lines[end].strip():
         end -= 1
-    if lines[end - 1].strip() != _END:
-        raise malformed(end - 1, lines[end - 1], f"the last line must be '{_END}'.")
-    end -= 1
+    if lines[end].strip() != _END:
+        raise malformed(end, lines[end], f"the last line must be '{_END}'.")
     while lines[end - 1].rstrip() == _END:
         end -= 1
-    bodies: list[_Body] = []
-    for number in work_limit.checked(range(start + 1, end)):
-        line = lines[number].removesuffix("\r")
-        is_context = line.startswith(" ") and bodies and bodies[-1].operation.kind == "update"
-        if not is_context and (header := _HEADER.fullmatch(line.strip())):
-            if not header[2].strip():
-                raise malformed(number, line, "name the file.")
-            bodies.append(_Body(Operation(_KINDS[header[1]], header[2].strip())))
-        elif bodies:
-            bodies[-1].take(number, line)
-        elif line.strip() and not line.lstrip().startswith("*** Environment ID:"):
-            raise malformed(number, line, "expected '*** Add File: path', or Update or Delete.")
-    return [body.finished() for body in bodies]
+    return end
 
 
-def parse_one(kind: Kind, path: str, diff: str, move_to: str | None) -> Operation:
-    """The operation whose body is `diff`. Nothing in `diff` can name another file."""
-    body = _Body(Operation(kind, path, target=move_to), may_move=False)
-    for number, line in work_limit.checked(enumerate(split_lines(diff.removesuffix("\n")))):
-        if line.rstrip() != _END:
-            body.take(number, line.removesuffix("\r"))
-    return body.finished()
+class _FileBodyParser:
+    """Parses the lines under one file's header into the chunks of `patch`."""
 
-
-class _Body:
-    """Collects the lines under one file's header."""
-
-    def __init__(self, operation: Operation, *, may_move: bool = True) -> None:
-        self.operation = operation
+    def __init__(self, patch: FilePatch, *, may_move: bool = True) -> None:
+        self.patch = patch
         self._may_move = may_move
         self._chunk = Chunk()
-        self._opened = False
-        self._blanks = 0
+        self._chunk_has_header = False
+        self._pending_blank_lines = 0
 
-    def take(self, number: int, line: str) -> None:
+    def feed(self, index: int, line: str) -> None:
+        """Takes the next line. `index` is its place in the whole patch, for errors."""
         if line.startswith("\\ ") and self._chunk.lines:
-            self._chunk.end_without_newline()
-        elif self.operation.kind == "update":
-            self._take_update(number, line)
+            self._chunk.mark_no_newline()
+        elif self.patch.kind == "update":
+            self._feed_update(index, line)
         elif not line.strip():
-            self._blanks += 1
-        elif self.operation.kind == "delete":
-            raise malformed(number, line, "Delete File takes no lines.")
+            self._pending_blank_lines += 1
+        elif self.patch.kind == "delete":
+            raise malformed(index, line, "Delete File takes no lines.")
         elif line.startswith("+"):
-            # An empty line between added ones is one whose + was forgotten.
-            self._chunk.lines += [("+", "")] * (self._blanks if self._chunk.lines else 0)
+            if self._chunk.lines:
+                # An empty line between added ones is one whose + was forgotten.
+                self._chunk.lines += [("+", "")] * self._pending_blank_lines
             self._chunk.lines.append(("+", line[1:]))
-            self._blanks = 0
+            self._pending_blank_lines = 0
         elif line.rstrip() != _END_OF_FILE:
-            raise malformed(number, line, "each line of an added file must start with +.")
+            raise malformed(index, line, "each line of an added file must start with +.")
 
-    def finished(self) -> Operation:
-        self._close()
-        operation = self.operation
+    def finish(self) -> FilePatch:
+        self._end_chunk()
+        patch = self.patch
         if self._chunk.anchors:
             fault = "its last @@ line has no lines after it"
-        elif operation.kind == "update" and not (operation.chunks or operation.target):
+        elif patch.kind == "update" and not (patch.chunks or patch.target):
             fault = "Update File needs a chunk or a move"
         else:
-            return operation
-        raise ToolError("patch_failed", f"{operation.path}: {fault}. Add the lines to change.")
+            return patch
+        raise ToolError("patch_failed", f"{patch.path}: {fault}. Add the lines to change.")
 
-    def _take_update(self, number: int, line: str) -> None:
+    def _feed_update(self, index: int, line: str) -> None:
         chunk = self._chunk
+        in_chunk = self._chunk_has_header or bool(chunk.lines)
         if line.startswith("@@"):
-            self._open(line)
+            self._feed_chunk_header(line)
         elif line.rstrip() == _END_OF_FILE and chunk.lines:
             chunk.at_end = True
-            self._close()
-        elif line.startswith(_MOVE) and self._may_move and line[len(_MOVE) :].strip():
-            if self._opened or chunk.lines or self.operation.chunks or self.operation.target:
-                raise malformed(number, line, "one move goes right after its Update File line.")
-            self.operation.target = line[len(_MOVE) :].strip()
-        elif line[:1] in (" ", "-", "+"):
+            self._end_chunk()
+        elif line.startswith(_MOVE) and self._may_move and (target := line[len(_MOVE) :].strip()):
+            if in_chunk or self.patch.chunks or self.patch.target:
+                raise malformed(index, line, "one move goes right after its Update File line.")
+            self.patch.target = target
+        elif line.startswith((" ", "-", "+")):
             chunk.lines.append((line[0], line[1:]))
+        elif line == _END:
+            raise malformed(index, line, "send one patch a call.")
         elif line.strip():
-            advice = "a chunk's lines must start with a space, - or +."
-            raise malformed(number, line, "send one patch a call." if line == _END else advice)
-        elif self._opened or chunk.lines:
+            raise malformed(index, line, "a chunk's lines must start with a space, - or +.")
+        elif in_chunk:
             chunk.lines.append((" ", line))
 
-    def _open(self, line: str) -> None:
-        self._close()
-        self._opened = True
+    def _feed_chunk_header(self, line: str) -> None:
+        self._end_chunk()
+        self._chunk_has_header = True
         if ranges := RANGES.match(line):
-            self._chunk.place(ranges)
-            line = f"@@{ranges[4]}"
-        self._chunk.anchor(line)
+            self._chunk.set_position(ranges)
+            line = f"@@{ranges['heading']}"
+        self._chunk.add_anchor(line)
 
-    def _close(self) -> None:
+    def _end_chunk(self) -> None:
+        """Starts a new chunk, unless this one has no lines yet: several headers may share one."""
         if self._chunk.lines:
-            self.operation.chunks.append(self._chunk)
-            self._chunk, self._opened = Chunk(), False
+            self.patch.chunks.append(self._chunk)
+            self._chunk = Chunk()
+            self._chunk_has_header = False

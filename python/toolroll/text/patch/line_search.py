@@ -1,106 +1,128 @@
-"""Finding whole lines in a document, exactly and then ever more loosely."""
+"""Finding a run of whole lines in a document: exactly, and then ever more tolerantly."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import accumulate, islice
 from typing import NamedTuple
 
 from toolroll.text.document import Document
-from toolroll.text.normalize import plain
+from toolroll.text.normalize import fold_look_alikes
 
-_RUNGS: tuple[Callable[[str], str], ...] = (
-    str,
-    str.rstrip,
-    str.strip,
-    lambda line: plain(line).strip(),
-)
+_Normalizer = Callable[[str], str]
 
 
-class Found(NamedTuple):
+def _strip_and_fold(line: str) -> str:
+    return fold_look_alikes(line).strip()
+
+
+_EXACT: _Normalizer = str
+# Lines are compared after each of these in turn, from the strictest to the most tolerant.
+_NORMALIZERS: tuple[_Normalizer, ...] = (_EXACT, str.rstrip, str.strip, _strip_and_fold)
+
+
+class LineMatch(NamedTuple):
+    """The line where a match starts, and whether it is exact rather than tolerant."""
+
     line: int
     exact: bool
 
 
-class _Joined:
-    """Lines as one string, so that a search for several of them takes linear time."""
-
-    def __init__(self, lines: Sequence[str]) -> None:
-        self.text = _framed(lines)
-        self.starts = line_starts(lines)
-        self.missed = False
-        self._lines = lines
-
-    def may_hold(self, lines: Sequence[str]) -> bool:
-        """After one vain scan, a look-up spares later searches theirs."""
-        return not self.missed or self._distinct.issuperset(lines)
-
-    @cached_property
-    def _distinct(self) -> frozenset[str]:
-        return frozenset(self._lines)
-
-    def after(self, needle: str, line: int) -> int | None:
-        at = self.text.find(needle, self.starts[line])
-        return None if at < 0 else bisect_left(self.starts, at)
-
-    def before(self, needle: str, low: int, line: int) -> int | None:
-        """The last match that starts in `range(low, line)`. `rfind` can take quadratic time."""
-        end = min(self.starts[line] - 1 + len(needle), len(self.text))
-        at = self.text[self.starts[low] : end][::-1].find(needle[::-1])
-        return None if at < 0 else bisect_left(self.starts, end - at - len(needle))
-
-
 class LineSearch:
-    """Over a document that is empty or ends in a newline. Lines count from 0."""
+    """Searches a document that is empty or ends in a newline. Lines count from 0."""
 
     def __init__(self, document: Document) -> None:
-        self.lines = document.view[document.start :].split("\n")[:-1]
-        self._joined: dict[int, _Joined] = {}
+        self.lines = document.view[document.content_start :].split("\n")[:-1]
+        self._normalized: dict[_Normalizer, _JoinedLines] = {}
 
-    def find(self, wanted: Sequence[str], start: int, near: int | None = None) -> Found | None:
-        """The first match from `start` on, or the one nearest to `near`, on the strictest rung."""
+    def find(self, wanted: Sequence[str], start: int, near: int | None = None) -> LineMatch | None:
+        """The first match from `start` on, or the one nearest to `near`. A stricter match wins."""
         near = start if near is None else min(max(near, start), len(self.lines))
         if self.lines[near : near + len(wanted)] == wanted:
-            return Found(near, True)
-        for rung, form in enumerate(_RUNGS):
-            joined, lines = self._rung(rung), list(map(form, wanted))
-            if not joined.may_hold(lines):
-                continue
-            needle = _framed(lines)
-            line = joined.after(needle, near)
-            low = start if line is None else max(start, 2 * near - line + 1)
-            if low < near and (earlier := joined.before(needle, low, near)) is not None:
-                line = earlier
+            return LineMatch(near, exact=True)
+        for normalizer in _NORMALIZERS:
+            line = self._joined(normalizer).nearest(list(map(normalizer, wanted)), start, near)
             if line is not None:
-                return Found(line, rung == 0)
-            joined.missed = True
+                return LineMatch(line, exact=normalizer is _EXACT)
         return None
 
-    def at_end(self, wanted: Sequence[str], start: int) -> Found | None:
+    def at_end(self, wanted: Sequence[str], start: int) -> LineMatch | None:
+        """The match that ends with the document, if it begins no earlier than `start`."""
         line = len(self.lines) - len(wanted)
-        for rung, form in enumerate(_RUNGS if line >= start else ()):
-            if list(map(form, self.lines[line:])) == list(map(form, wanted)):
-                return Found(line, rung == 0)
+        if line < start:
+            return None
+        for normalizer in _NORMALIZERS:
+            if list(map(normalizer, self.lines[line:])) == list(map(normalizer, wanted)):
+                return LineMatch(line, exact=normalizer is _EXACT)
         return None
 
-    def only_line_starting(self, words: str, start: int) -> Found | None:
+    def only_line_starting(self, words: str, start: int) -> LineMatch | None:
         """The line from `start` on that begins with these whole words, if just one does."""
-        joined, words = self._rung(len(_RUNGS) - 1), _RUNGS[-1](words)
-        pattern = re.compile(f"\n{re.escape(words)}" + r"(?:(?<!\w)|(?!\w))")
+        joined = self._joined(_strip_and_fold)
+        pattern = re.compile(f"\n{re.escape(_strip_and_fold(words))}" + r"(?:(?<!\w)|(?!\w))")
         hits = list(islice(pattern.finditer(joined.text, joined.starts[start]), 2))
-        return Found(bisect_left(joined.starts, hits[0].start()), False) if len(hits) == 1 else None
+        if len(hits) != 1:
+            return None
+        return LineMatch(joined.line_at(hits[0].start()), exact=False)
 
-    def _rung(self, rung: int) -> _Joined:
-        if rung not in self._joined:
-            self._joined[rung] = _Joined(list(map(_RUNGS[rung], self.lines)))
-        return self._joined[rung]
+    def _joined(self, normalizer: _Normalizer) -> "_JoinedLines":
+        if normalizer not in self._normalized:
+            self._normalized[normalizer] = _JoinedLines(list(map(normalizer, self.lines)))
+        return self._normalized[normalizer]
+
+
+class _JoinedLines:
+    """Lines as one string, so that a search for a run of them takes linear time.
+
+    `starts` has the offset in `text` of the newline before each line.
+    """
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.text = _between_newlines(lines)
+        self.starts = line_starts(lines)
+        self._lines = lines
+        self._has_missed = False
+        self._distinct: frozenset[str] | None = None
+
+    def nearest(self, wanted: Sequence[str], start: int, near: int) -> int | None:
+        """The line from `start` on, nearest to `near`, where `wanted` starts. Ties go below."""
+        if self._has_missed and not self._has_each(wanted):
+            # Where one chunk missed, the rest are likely to. This spares each a scan of the file.
+            return None
+        needle = _between_newlines(wanted)
+        line = self._first_from(needle, near)
+        # A match above `near` counts only if it is nearer than the one below.
+        low = start if line is None else max(start, near - (line - near) + 1)
+        if low < near and (above := self._last_between(needle, low, near)) is not None:
+            line = above
+        if line is None:
+            self._has_missed = True
+        return line
+
+    def line_at(self, newline_offset: int) -> int:
+        return bisect_left(self.starts, newline_offset)
+
+    def _has_each(self, lines: Sequence[str]) -> bool:
+        if self._distinct is None:
+            self._distinct = frozenset(self._lines)
+        return self._distinct.issuperset(lines)
+
+    def _first_from(self, needle: str, line: int) -> int | None:
+        at = self.text.find(needle, self.starts[line])
+        return None if at < 0 else self.line_at(at)
+
+    def _last_between(self, needle: str, low: int, high: int) -> int | None:
+        """The last match that starts in `range(low, high)`."""
+        end = min(self.starts[high] - 1 + len(needle), len(self.text))
+        # Both are reversed because `rfind`, unlike `find`, can take quadratic time.
+        at = self.text[self.starts[low] : end][::-1].find(needle[::-1])
+        return None if at < 0 else self.line_at(end - at - len(needle))
 
 
 def line_starts(lines: Sequence[str]) -> list[int]:
-    """The offset of each line and of the end, were each line followed by one character."""
+    """The offset of each line and of the end, if each line is followed by one character."""
     return list(accumulate((len(line) + 1 for line in lines), initial=0))
 
 
-def _framed(lines: Sequence[str]) -> str:
+def _between_newlines(lines: Sequence[str]) -> str:
     return "\n".join(["", *lines, ""])

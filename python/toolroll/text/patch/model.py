@@ -1,4 +1,4 @@
-"""What a patch says, whichever format it came in."""
+"""A parsed patch, whichever format it came in, and what the two parsers share."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,61 +8,82 @@ from toolroll.errors import ToolError
 from toolroll.text import work_limit
 from toolroll.text.document import require_unicode
 
-# The first line, and the count of old lines, and of new ones; then any heading.
-RANGES = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+\d{1,12}(?:,(\d{1,12}))? ?@@(.*)", re.DOTALL)
+# A header with line numbers, such as `@@ -3,2 +3,4 @@ def main():`.
+RANGES = re.compile(
+    r"@@ -(?P<old_start>\d{1,12})(?:,(?P<old_count>\d{1,12}))?"
+    r" \+\d{1,12}(?:,(?P<new_count>\d{1,12}))? ?@@(?P<heading>.*)",
+    re.DOTALL,
+)
 
-# What models put in place of the ranges.
-_NO_RANGES = re.compile(r"@@ ?(?:(?:\.\.\.|-\S+ \+\S+)? ?@@(?!\S) ?|-[\d,]+ \+[\d,]+\s*$)?")
+# The `@@` of any other header, with whatever a model put in place of the line numbers.
+_HEADER_PREFIX = re.compile(r"@@ ?(?:(?:\.\.\.|-\S+ \+\S+)? ?@@(?!\S) ?|-[\d,]+ \+[\d,]+\s*$)?")
 
-_QUOTED_CHARS = 80
+_EXCERPT_CHARS = 80
+
+# A mark (a space for context, `-` or `+`), and the line's text without its `\n`.
+MarkedLine = tuple[str, str]
 
 
 @dataclass(slots=True)
 class Chunk:
-    """Lines marked ` `, `-` or `+`, without their `\\n`, and where they go.
+    """One run of changed lines with their context, and where it goes. git calls it a hunk."""
 
-    `line` is how many lines the patch says come before it. `old_open` and `new_open` say that
-    the side's last line has no newline. A `verbatim` chunk that matches byte for byte brings its
-    own line endings. One that quotes nothing is taken to match so only if it is `from_git`.
-    """
-
-    lines: list[tuple[str, str]] = field(default_factory=list)
+    lines: list[MarkedLine] = field(default_factory=list)
+    # The text of its `@@ text` headers: lines of the file to find first, each below the last.
     anchors: list[str] = field(default_factory=list)
-    line: int | None = None
+    # How many lines of the old file come before it, if its header has line numbers.
+    lines_before: int | None = None
+    # Whether it must match at the end of the file.
     at_end: bool = False
-    old_open: bool = False
-    new_open: bool = False
-    verbatim: bool = False
+    # Whether the last line before, and after, the change has no newline.
+    old_lacks_newline: bool = False
+    new_lacks_newline: bool = False
+    # Whether it is from a unified diff, whose lines may bring their own endings.
+    from_unified: bool = False
+    # Whether that diff has git's `index` header, and so was not written by hand.
     from_git: bool = False
 
-    def side(self, mark: Literal["-", "+"]) -> list[str]:
-        """The lines before (`-`) or after (`+`) the change."""
-        return [text for kind, text in self.lines if kind in (" ", mark)]
+    def old_lines(self) -> list[str]:
+        """The context and removed lines."""
+        return [text for mark, text in self.lines if mark != "+"]
 
-    def place(self, ranges: re.Match[str]) -> None:
+    def new_lines(self) -> list[str]:
+        """The context and added lines."""
+        return [text for mark, text in self.lines if mark != "-"]
+
+    def set_position(self, ranges: re.Match[str]) -> None:
+        """Takes `lines_before` from a match of `RANGES`."""
+        start = int(ranges["old_start"])
         # An empty range names the line before it.
-        self.line = max(int(ranges[1]) - (ranges[2] != "0"), 0)
+        self.lines_before = start if ranges["old_count"] == "0" else max(start - 1, 0)
 
-    def anchor(self, header: str) -> None:
-        """Takes in the text of an `@@` line, if it has any besides its ranges."""
-        text = _NO_RANGES.sub("", header, count=1)
+    def add_anchor(self, header: str) -> None:
+        """Adds the text of an `@@` line as an anchor, if it has any."""
+        text = _HEADER_PREFIX.sub("", header, count=1)
         if text.strip():
             self.anchors.append(text)
 
-    def end_without_newline(self) -> None:
-        """Takes in git's marker after the last line so far."""
+    def mark_no_newline(self) -> None:
+        """Records that `\\ No newline at end of file` follows the last line so far."""
         mark, text = self.lines[-1]
-        self.old_open |= mark != "+"
-        self.new_open |= mark != "-"
+        if mark != "+":
+            self.old_lacks_newline = True
+        if mark != "-":
+            self.new_lacks_newline = True
         self.at_end = True
         if text.endswith("\r"):
-            # This one is text. The next stands for the ending, which is dropped again.
+            # With no newline after it, this `\r` is content. Later steps strip one `\r` from a line
+            # as part of its ending, so they are given a second one to strip.
             self.lines[-1] = (mark, text + "\r")
 
 
 @dataclass(slots=True)
-class Operation:
-    """One file's part. `target` is where an update moves it, or where a copy goes."""
+class FilePatch:
+    """One file's part of a patch.
+
+    `target` is where an update moves the file, or where a copy goes. `executable` is None unless
+    the patch sets the mode.
+    """
 
     kind: Literal["add", "update", "delete", "copy"]
     path: str
@@ -76,27 +97,30 @@ class Operation:
         if self.target or len(self.chunks) != 1:
             return False
         chunk = self.chunks[0]
-        return chunk.verbatim and not chunk.from_git and chunk.line == 0 and not chunk.side("-")
+        only_adds_at_top = chunk.lines_before == 0 and not chunk.old_lines()
+        return chunk.from_unified and not chunk.from_git and only_adds_at_top
 
     @property
     def content(self) -> str:
         """The text of an added file."""
-        text = "".join(line + "\n" for chunk in self.chunks for line in chunk.side("+"))
-        if self.chunks and self.chunks[-1].new_open:
-            return text[:-1].removesuffix("\r")
+        text = "".join(line + "\n" for chunk in self.chunks for line in chunk.new_lines())
+        if self.chunks and self.chunks[-1].new_lacks_newline:
+            return text.removesuffix("\n").removesuffix("\r")
         return text
 
 
 def split_lines(patch: str) -> list[str]:
+    """The lines of a patch, which must be valid Unicode and within the limit on lines."""
     require_unicode(patch)
     work_limit.require_few_lines(patch, "The patch")
     return patch.split("\n")
 
 
-def malformed(number: int, line: str, advice: str) -> ToolError:
-    """The error for the line at index `number` of a patch."""
-    return ToolError("patch_failed", f"Patch line {number + 1}, {quoted(line)}: {advice}")
+def malformed(index: int, line: str, advice: str) -> ToolError:
+    """The error for the line at `index` of a patch."""
+    return ToolError("patch_failed", f"Patch line {index + 1}, {excerpt(line)}: {advice}")
 
 
-def quoted(line: str) -> str:
-    return repr(line if len(line) <= _QUOTED_CHARS else line[:_QUOTED_CHARS] + "...")
+def excerpt(line: str) -> str:
+    """The start of `line` in quotes, for a message."""
+    return repr(line if len(line) <= _EXCERPT_CHARS else line[:_EXCERPT_CHARS] + "...")

@@ -1,48 +1,55 @@
-"""From patch text to operations: unwraps it and picks the format."""
+"""Parsing a patch in either format, after removing any code fence or heredoc around it."""
 
 import re
 
 from toolroll.errors import ToolError
 from toolroll.text.document import BOM
 from toolroll.text.patch import begin_end, unified
-from toolroll.text.patch.model import Operation, split_lines
+from toolroll.text.patch.model import FilePatch, split_lines
 
-_FENCE = re.compile(r"(`{3,}|~{3,})[\w +-]*")
-_HEREDOC = re.compile(r"""(?:apply_?patch|git apply|patch -p1)? *<<-? *['"]?(\w+)['"]?""")
+# The first line of a wrapper. `closer` is what its last line ends with.
+_FENCE = re.compile(r"(?P<closer>`{3,}|~{3,})[\w +-]*")
+_HEREDOC = re.compile(r"""(?:apply_?patch|git apply|patch -p1)? *<<-? *['"]?(?P<closer>\w+)['"]?""")
 _MAX_WRAPPERS = 3
 
 
-def parse(patch: str) -> list[Operation]:
-    """At least one operation, or `patch_failed`."""
+def parse(patch: str) -> list[FilePatch]:
+    """The part of `patch` for each file, in the order to apply them. There is at least one."""
     lines = split_lines(patch.removeprefix(BOM))
     start = _unwrap(lines)
     if start < len(lines) and lines[start].lstrip().startswith("*** "):
-        operations = begin_end.parse(lines, start)
+        file_patches = begin_end.parse(lines, start)
     else:
-        operations = unified.parse(lines, start)
-    if not operations:
+        file_patches = unified.parse(lines, start)
+    if not file_patches:
         raise ToolError(
             "patch_failed",
             "The patch names no file. Send '*** Begin Patch', '*** Update File: path' and its "
             "chunks, then '*** End Patch'; or a unified diff with --- and +++ lines.",
         )
-    return operations
+    return file_patches
 
 
 def _unwrap(lines: list[str]) -> int:
-    """Drops the ends of code fences and heredocs. Returns the index of the first line inside."""
-    start = _filled(lines, 0)
+    """Deletes the closing lines of wrappers, and returns the index of the first line inside them.
+
+    The opening lines stay, so that errors give line numbers in the patch as it was sent.
+    """
+    start = _skip_blank_lines(lines, 0)
     for _ in range(_MAX_WRAPPERS):
         first = lines[start].strip() if start < len(lines) else ""
         opener = _FENCE.fullmatch(first) or _HEREDOC.fullmatch(first)
         if not opener:
             break
-        last = next(at for at in reversed(range(len(lines))) if lines[at].strip())
-        if last > start and lines[last].rstrip().endswith(opener[1]) and lines[last][0] not in "+-":
+        last = next(index for index in reversed(range(len(lines))) if lines[index].strip())
+        closes = lines[last].rstrip().endswith(opener["closer"]) and lines[last][0] not in "+-"
+        if last > start and closes:
             del lines[last:]
-        start = _filled(lines, start + 1)
+        start = _skip_blank_lines(lines, start + 1)
     return start
 
 
-def _filled(lines: list[str], start: int) -> int:
-    return next((at for at in range(start, len(lines)) if lines[at].strip()), len(lines))
+def _skip_blank_lines(lines: list[str], index: int) -> int:
+    while index < len(lines) and not lines[index].strip():
+        index += 1
+    return index
