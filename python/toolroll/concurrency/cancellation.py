@@ -7,7 +7,7 @@ a `Token` in a context variable; whatever waits or loops looks at `current()`.
 import contextvars
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from toolroll import _native
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class Token:
-    """Set once to stop one call. `flag` is what native loops poll."""
+    """The cancellation state of one call, which any thread may set.
+
+    `flag` is what native loops poll. `loop` is the event loop of the caller, if that is async.
+    """
 
     def __init__(self, loop: "asyncio.AbstractEventLoop | None" = None) -> None:
         self.flag = _native.Cancel()
@@ -27,10 +30,24 @@ class Token:
         self._listeners: list[Callable[[], object]] = []
 
     def cancel(self) -> None:
+        """Sets the flag and calls the listeners, on this thread."""
         with self._lock:
             self.flag.set()
             for listener in self._listeners:
                 listener()
+
+    @contextmanager
+    def listening(self, listener: Callable[[], object]) -> Iterator[None]:
+        """Calls `listener` on a cancellation within the block, or at once if one came before."""
+        with self._lock:
+            self._listeners.append(listener)
+            if self.flag.is_set():
+                listener()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._listeners.remove(listener)
 
 
 _current: contextvars.ContextVar[Token | None] = contextvars.ContextVar("token", default=None)
@@ -48,25 +65,18 @@ def check() -> None:
     """Raises `cancelled` if the running call was cancelled."""
     token = current()
     if token and token.flag.is_set():
-        raise ToolError("cancelled", "The call was cancelled.")
+        raise error()
 
 
-@contextmanager
-def on_cancel(listener: Callable[[], object]) -> Iterator[None]:
-    """Calls `listener` if the running call is cancelled, and never after the block has ended.
+def error() -> ToolError:
+    """The error with which a cancelled call ends."""
+    return ToolError("cancelled", "The call was cancelled.")
+
+
+def on_cancel(listener: Callable[[], object]) -> AbstractContextManager[None]:
+    """A block in which `listener` is called if the running call is cancelled, and never after it.
 
     It runs on the cancelling thread, so it must only wake the waiter.
     """
     token = current()
-    if token is None:
-        yield
-        return
-    with token._lock:
-        token._listeners.append(listener)
-        if token.flag.is_set():
-            listener()
-    try:
-        yield
-    finally:
-        with token._lock:
-            token._listeners.remove(listener)
+    return token.listening(listener) if token else nullcontext()

@@ -1,102 +1,139 @@
-"""Running work on a thread, and the bridges between blocking and async code."""
+"""Running work on a thread, and the bridges between blocking and async code.
+
+Each piece of work gets a daemon thread of its own. With a pool, long calls could starve short ones,
+and a forked child would inherit workers that no longer exist. asyncio is imported only where it is
+used, since it is slow to load and a blocking host never needs it.
+"""
 
 import contextvars
 import threading
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolroll.concurrency.cancellation import Token, current, on_cancel, set_current
-from toolroll.errors import ToolError
+from toolroll.concurrency import cancellation
 
 if TYPE_CHECKING:
     import asyncio
 
 T = TypeVar("T")
 
-# How long a cancelled call waits for its thread to wind down before it propagates anyway.
-_WIND_DOWN_SECONDS = 10.0
+# How long to wait for a thread that has been told to stop.
+_STOP_SECONDS = 10.0
+
+
+def start_daemon(work: Callable[[], object], *, name: str) -> threading.Thread:
+    """Starts `work` on a new daemon thread. Raises RuntimeError if there can be no more threads."""
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def submit(work: Callable[[], T], *, name: str) -> Future[T]:
+    """Like `start_daemon`, but returns a future of what `work` returns or raises."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result = work()
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(result)
+
+    start_daemon(run, name=name)
+    return future
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Runs `work` off the event loop. Cancellation stops it and waits for it before propagating.
+    """Runs `work` on a thread, in a copy of the caller's context, and awaits its result.
 
-    A thread per call, not a pool: long calls cannot starve short ones, and a fork loses nothing.
+    If the task is cancelled, `work` is told through its cancellation token, and gets time to stop
+    before the cancellation propagates.
     """
     import asyncio
 
     loop = asyncio.get_running_loop()
-    token = Token(loop)
-    done: asyncio.Future[None] = loop.create_future()
-    values: list[T] = []
-    errors: list[BaseException] = []
-
-    def run() -> None:
-        set_current(token)
-        try:
-            values.append(work())
-        except BaseException as error:
-            errors.append(error)
-        with suppress(RuntimeError):  # The loop closed meanwhile.
-            loop.call_soon_threadsafe(done.set_result, None)
-
+    token = cancellation.Token(loop)
     context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=(run,), name="toolroll-call", daemon=True).start()
+    context.run(cancellation.set_current, token)
+    # Not `asyncio.wrap_future`, which replaces some exceptions and never delivers StopIteration.
+    finished: asyncio.Future[None] = loop.create_future()
+
+    def wake_loop(_: object) -> None:
+        with suppress(RuntimeError):  # The loop closed meanwhile.
+            loop.call_soon_threadsafe(finished.set_result, None)
+
+    future = submit(partial(context.run, work), name="toolroll-call")
+    future.add_done_callback(wake_loop)
     try:
-        await asyncio.shield(done)
+        await asyncio.shield(finished)
     except asyncio.CancelledError:
         token.cancel()
-        await asyncio.wait([done], timeout=_WIND_DOWN_SECONDS)
+        await asyncio.wait([finished], timeout=_STOP_SECONDS)
         raise
-    if errors:
-        raise errors[0]
-    return values[0]
+    return future.result()
 
 
 def await_if_needed(value: Any) -> Any:
-    """What a host's callback returned, awaited if need be: on the caller's loop if it has one."""
+    """Blocks for the result of `value` if it is awaitable, and otherwise returns it as it is.
+
+    This is how blocking code calls a host's callback, which may be sync or async.
+    """
     if not isinstance(value, Awaitable):
         return value
     import asyncio
-    from concurrent.futures import CancelledError
 
     async def wait() -> Any:
         return await value
 
-    token = current()
-    with _loop_for(token) as loop:
+    with _loop_on_another_thread() as loop:
         future = asyncio.run_coroutine_threadsafe(wait(), loop)
         try:
-            with on_cancel(future.cancel):
+            with cancellation.on_cancel(future.cancel):
                 return future.result()
         except CancelledError:
-            raise ToolError("cancelled", "The call was cancelled.") from None
+            raise cancellation.error() from None
         finally:
             future.cancel()
 
 
 @contextmanager
-def _loop_for(token: Token | None) -> "Iterator[asyncio.AbstractEventLoop]":
-    """A loop running on another thread: the async caller's, or else a short-lived one."""
-    import asyncio
-    from concurrent.futures import Future
+def _loop_on_another_thread() -> "Iterator[asyncio.AbstractEventLoop]":
+    """An event loop that goes on running while this thread blocks.
 
-    if token and token.loop and token.loop is not asyncio._get_running_loop():
+    It is the async caller's if there is one, since the host's callback may use objects that are
+    bound to that loop. Otherwise a loop is started for the length of the block.
+    """
+    import asyncio
+
+    token = cancellation.current()
+    if token and token.loop and not _runs_on_this_thread(token.loop):
         yield token.loop
         return
     started: Future[asyncio.Future[None]] = Future()
 
-    async def serve() -> None:
+    async def run_until_stopped() -> None:
         stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         started.set_result(stop)
         await stop
 
-    thread = threading.Thread(target=asyncio.run, args=(serve(),), name="toolroll-loop")
-    thread.daemon = True
-    thread.start()
+    thread = start_daemon(lambda: asyncio.run(run_until_stopped()), name="toolroll-loop")
     stop = started.result()
     try:
         yield stop.get_loop()
     finally:
         stop.get_loop().call_soon_threadsafe(stop.set_result, None)
-        thread.join(_WIND_DOWN_SECONDS)
+        thread.join(_STOP_SECONDS)
+
+
+def _runs_on_this_thread(loop: "asyncio.AbstractEventLoop") -> bool:
+    import asyncio
+
+    try:
+        return asyncio.get_running_loop() is loop
+    except RuntimeError:
+        return False

@@ -10,6 +10,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from toolroll.concurrency import threads
+from toolroll.concurrency.interpreter import NO_FORK, start_python
 from toolroll.shell.supervisor import wire
 from toolroll.shell.supervisor.tree import KILL_SECONDS, wait_for
 
@@ -18,17 +20,6 @@ _IDLE_KEEPERS = 4
 _SEND_SECONDS = 30.0
 # What a keeper may take to report, beyond the time that it spends on signals.
 _SLACK_SECONDS = 3.0
-
-# The first entry of sys.path is the working folder. Ours goes last, so that it shadows nothing.
-_BOOT = (
-    "import sys; sys.path[:] = *sys.path[1:], sys.argv[1]; from supervisor.main import main; main()"
-)
-
-# Popen waits for the end of a pipe, which a fork made meanwhile would hold open for all its life.
-_NO_FORK = threading.RLock()
-os.register_at_fork(
-    before=_NO_FORK.acquire, after_in_parent=_NO_FORK.release, after_in_child=_NO_FORK.release
-)
 
 
 class Link:
@@ -96,33 +87,32 @@ class Link:
         if self._control is not None and is_readable(self._control):
             self._disconnect(_SLACK_SECONDS)
         if self._control is None:
-            with _NO_FORK:
+            # A fork that held the supervisor's end of the socket would hide its death from us.
+            with NO_FORK:
                 self._control = self._start()
             for folder in self._folders:
                 wire.send(self._control, "remove", folder)
         return self._control
 
     def _start(self) -> socket.socket:
-        flags = "-sSB" if sys.dont_write_bytecode else "-sS"
-        arguments = [os.path.dirname(__file__), str(self._owner), str(self._grace_seconds), _FOLLOW]
-        kept = {k: v for k, v in os.environ.items() if k[:6] != "PYTHON" or k == "PYTHONHOME"}
+        """Starts the supervisor, and returns the socket to it."""
         ours, theirs = _pair()
         with theirs:
             try:
-                process = subprocess.Popen(
-                    [_python(), flags, "-c", _BOOT, *arguments],
+                process = start_python(
+                    os.path.dirname(__file__),
+                    "supervisor.main",
+                    [str(self._owner), str(self._grace_seconds), _FOLLOW],
                     stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    cwd="/",
-                    env=kept,
-                    start_new_session=True,
+                    output=subprocess.DEVNULL,
                 )
             except BaseException:
                 ours.close()
                 raise
-        # We reap it by its id. Popen would warn of it in every fork of the host.
-        self._pid, process.returncode = process.pid, 0
+        # We reap it by its pid. Popen is told that it has ended, or it would warn of a running
+        # child in every fork of the host.
+        self._pid = process.pid
+        process.returncode = 0
         return ours
 
     def _disconnect(self, wait_seconds: float) -> None:
@@ -134,20 +124,7 @@ class Link:
         _hang_up(control)
         if not wait_for(lambda: _reap(pid, os.WNOHANG), wait_seconds):
             with suppress(RuntimeError):  # The interpreter is exiting, and init will reap it.
-                threading.Thread(
-                    target=_reap, args=(pid, 0), name="toolroll-reap", daemon=True
-                ).start()
-
-
-def _python() -> str:
-    """In a frozen or embedding application, `sys.executable` is that application."""
-    own = sys.executable or ""
-    if os.path.basename(own).lower().startswith(("python", "pypy")) and os.path.exists(own):
-        return own
-    beside = os.path.join(sys.base_exec_prefix, "bin", f"python3.{sys.version_info.minor}")
-    if found := shutil.which(beside) or shutil.which("python3"):
-        return os.path.abspath(found)
-    raise OSError(errno.ENOENT, "Running commands needs python3 on PATH")
+                threads.start_daemon(lambda: _reap(pid, 0), name="toolroll-reap")
 
 
 def _pair() -> tuple[socket.socket, socket.socket]:

@@ -35,27 +35,33 @@ _NOT_PUBLIC = tuple(
 )
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
-_ISATAP = (b"\x00\x00\x5e\xfe", b"\x02\x00\x5e\xfe")
-_ENTRY = r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<name>\*|(?:\*\.)?\w[\w.-]*))(?::(?P<port>[0-9]{1,5}))?"
+_ISATAP_PREFIXES = (b"\x00\x00\x5e\xfe", b"\x02\x00\x5e\xfe")
+# An entry of `allow_hosts`: `[v6]`, `name`, `*.name` or `*`, with an optional port.
+_HOST_ENTRY = (
+    r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<name>\*|(?:\*\.)?\w[\w.-]*))(?::(?P<port>[0-9]{1,5}))?"
+)
 
 
 def is_public(address: Address) -> bool:
     """Whether `address`, and any IPv4 address that it wraps, is on the public internet."""
     if isinstance(address, IPv6Address):
-        tail = IPv4Address(address.packed[12:])
+        last_four_bytes = IPv4Address(address.packed[12:])
         if address.ipv4_mapped is not None or address in _NAT64:
-            return is_public(tail)
-        wrapped = [address.sixtofour, tail if address.packed[8:12] in _ISATAP else None]
-        if address not in _GLOBAL_UNICAST or not all(map(is_public, filter(None, wrapped))):
+            return is_public(last_four_bytes)
+        if address not in _GLOBAL_UNICAST:
+            return False
+        if address.sixtofour is not None and not is_public(address.sixtofour):
+            return False
+        if address.packed[8:12] in _ISATAP_PREFIXES and not is_public(last_four_bytes):
             return False
     return not any(address in network for network in _NOT_PUBLIC)
 
 
 class HostPolicy:
-    """Public addresses, and what `allow_hosts` adds. A malformed entry raises ValueError.
+    """The rule for where a fetch may connect: public addresses, and what `allow_hosts` adds.
 
-    A name or an address matches the URL's host, with or without a port. A network matches the
-    address that the host resolved to.
+    An entry that is a name or an address matches the URL's host, with or without a port. A network
+    matches the address that the host resolved to. A malformed entry raises ValueError.
     """
 
     def __init__(self, allow_hosts: Iterable[str]) -> None:
@@ -76,21 +82,31 @@ class HostPolicy:
             return True
         host = _canonical(host)
         return any(
-            only in (None, port) and (host.endswith(name[1:]) if name[0] == "*" else host == name)
-            for name, only in self._hosts
+            allowed_port in (None, port) and _matches(allowed_host, host)
+            for allowed_host, allowed_port in self._hosts
         )
 
     def _add(self, entry: str) -> None:
         if "/" in entry:
             self._networks.append(ip_network(entry, strict=False))
-        elif match := re.fullmatch(_ENTRY, entry):
+        elif match := re.fullmatch(_HOST_ENTRY, entry):
             host = str(IPv6Address(match["v6"])) if match["v6"] else _canonical(match["name"])
             self._hosts.append((host, int(match["port"]) if match["port"] else None))
         else:
             self._hosts.append((str(IPv6Address(entry)), None))
 
 
+def _matches(pattern: str, host: str) -> bool:
+    """Whether `host` is `pattern`, in which a leading `*` stands for anything."""
+    if pattern.startswith("*"):
+        return host.endswith(pattern[1:])
+    return host == pattern
+
+
 def _canonical(host: str) -> str:
+    """One spelling of a host: a normalised address, or a lower-case ASCII name with no last dot."""
     with suppress(ValueError):
         return str(ip_address(host))
-    return (host if host.isascii() else host.encode("idna").decode()).lower().removesuffix(".")
+    if not host.isascii():
+        host = host.encode("idna").decode()
+    return host.lower().removesuffix(".")

@@ -14,22 +14,29 @@ _PIECE_BYTES = 256 * 1024
 _MAX_CODINGS = 2
 
 _BINARY_TYPES = r"(image|font)/(?!.*\+xml$).*|application/(pdf|zip|gzip|wasm)"
-_MAGIC = {
+_GZIP_MAGIC = b"\x1f\x8b"
+_MAGIC_NUMBERS = {
     b"%PDF-": "application/pdf",
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF87a": "image/gif",
     b"GIF89a": "image/gif",
     b"PK\x03\x04": "application/zip",
-    b"\x1f\x8b": "application/gzip",
+    _GZIP_MAGIC: "application/gzip",
 }
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+# The control characters that text does not use: all but NUL, backspace, whitespace and escape.
 _CONTROLS = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
 
 # Python also has codecs that are no charsets (unicode_escape, punycode): those are ignored.
 _CHARSETS = r"utf-(8|16|32)(-[lb]e)?|(cp|iso8859-|iso2022_|koi8-|mac-|euc_|gb|big5|shift_jis).*"
-# Labels that Python lacks, then the supersets that browsers read in place of what is declared.
-_LABELS = {"windows-874": "cp874", "windows-31j": "cp932", "x-sjis": "cp932", "x-gbk": "gbk"}
+_LABELS_UNKNOWN_TO_PYTHON = {
+    "windows-874": "cp874",
+    "windows-31j": "cp932",
+    "x-sjis": "cp932",
+    "x-gbk": "gbk",
+}
+# The codecs, mostly supersets, that browsers use in place of the declared one.
 _AS_BROWSERS_READ = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
@@ -44,7 +51,8 @@ _AS_BROWSERS_READ = {
     "utf-16": "utf-16-le",
     "utf-32": "utf-32-le",
 }
-_LABEL = r"""\s*=\s*["']?\s*([\w.:-]{1,40})"""
+# What follows `charset` or `encoding`: an equals sign and a label, which may be quoted.
+_LABEL_VALUE = r"""\s*=\s*["']?\s*([\w.:-]{1,40})"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +65,14 @@ class ContentType:
     @classmethod
     def parse(cls, header: str) -> "ContentType":
         media_type = re.match(r"\s*([\w.+-]{1,60}/[\w.+-]{1,100})", header, re.ASCII)
-        return cls(media_type[1].lower() if media_type else "", _codec(r";\s*charset", header))
+        return cls(media_type[1].lower() if media_type else "", _find_codec(r";\s*charset", header))
 
 
 def decompressed(chunks: Iterable[bytes], codings: str, max_bytes: int) -> Iterator[bytes]:
-    """The body in small pieces. Raises `too_large` once any layer of it passes `max_bytes`."""
+    """The body in small pieces, with the `codings` of its Content-Encoding header undone.
+
+    Raises `too_large` once it passes `max_bytes`, before or after any step of decompression.
+    """
     names = re.findall(r"\b(?:gzip|deflate|br|zstd|compress)\b", codings.lower())
     if len(names) > _MAX_CODINGS or not set(names) <= {"gzip", "deflate"}:
         message = f"The body is compressed as {codings[:40]}, which is unsupported."
@@ -73,15 +84,14 @@ def decompressed(chunks: Iterable[bytes], codings: str, max_bytes: int) -> Itera
 
 
 def too_large(max_bytes: int) -> ToolError:
+    """The error for a body of over `max_bytes`."""
     return ToolError("too_large", f"The page is over {max_bytes} bytes. Fetch a smaller one.")
 
 
 def refuse_binary(declared: ContentType, head: bytes) -> None:
     """Raises `is_binary` by the declared type, or by `head`, the first `SNIFF_BYTES`."""
-    kind = next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), None)
-    wide = head.startswith(_BOMS) or (declared.codec or "").startswith(("utf-16", "utf-32"))
-    noisy = b"\0" in head or len(head.translate(None, _CONTROLS)) < 0.95 * len(head) - 2
-    if kind or re.fullmatch(_BINARY_TYPES, declared.media_type) or (noisy and not wide):
+    kind = next((kind for magic, kind in _MAGIC_NUMBERS.items() if head.startswith(magic)), None)
+    if kind or re.fullmatch(_BINARY_TYPES, declared.media_type) or _looks_binary(declared, head):
         kind = kind or declared.media_type or "no type given"
         message = (
             f"The response is binary ({kind}). webfetch reads only text; look for a text page."
@@ -90,6 +100,7 @@ def refuse_binary(declared: ContentType, head: bytes) -> None:
 
 
 def is_html(declared: ContentType, text: str) -> bool:
+    """Whether `text` is HTML: by the declared type, or by its first tag if that type is vague."""
     if declared.media_type in ("", "application/octet-stream"):
         return bool(re.match(r"\s*<(!doctype html|html|head|body)\b", text[:1024], re.IGNORECASE))
     return declared.media_type in ("text/html", "application/xhtml+xml")
@@ -97,7 +108,7 @@ def is_html(declared: ContentType, text: str) -> bool:
 
 def decode(declared: ContentType, body: bytes) -> tuple[str, str]:
     """The text and its encoding: by BOM, else header, else markup, else as for a file."""
-    codec = None if body.startswith(_BOMS) else declared.codec or _in_markup(declared, body)
+    codec = None if body.startswith(_BOMS) else declared.codec or _codec_in_markup(declared, body)
     if codec is None:
         codec, bom = _native.detect(body) or ("utf-8", 0)
         text = _native.decode(body[bom:], codec)
@@ -106,19 +117,29 @@ def decode(declared: ContentType, body: bytes) -> tuple[str, str]:
     return text.replace("\0", "\ufffd"), codec.replace("cp125", "windows-125")
 
 
-def _in_markup(declared: ContentType, body: bytes) -> str | None:
+def _looks_binary(declared: ContentType, head: bytes) -> bool:
+    """Whether `head` has a NUL or over 5% of control bytes, and its encoding does not excuse it."""
+    if head.startswith(_BOMS) or (declared.codec or "").startswith(("utf-16", "utf-32")):
+        return False
+    text_bytes = len(head.translate(None, _CONTROLS))
+    return b"\0" in head or text_bytes < 0.95 * len(head) - 2
+
+
+def _codec_in_markup(declared: ContentType, body: bytes) -> str | None:
+    """The codec that a `<meta>` tag or an XML declaration names, outside comments."""
     head = re.sub(r"(?s)<!--.*?(-->|\Z)", "", body[:SNIFF_BYTES].decode("latin-1"))
-    codec = _codec(r"<meta\b[^<>]*?\bcharset", head) if is_html(declared, head) else None
-    codec = codec or _codec(r"\A<\?xml\b[^<>]*?\bencoding", head)
+    codec = _find_codec(r"<meta\b[^<>]*?\bcharset", head) if is_html(declared, head) else None
+    codec = codec or _find_codec(r"\A<\?xml\b[^<>]*?\bencoding", head)
     # Markup that could be read as ASCII is not UTF-16, whatever it says.
     return "utf-8" if codec and codec.startswith("utf") else codec
 
 
-def _codec(key_pattern: str, text: str) -> str | None:
-    if not (found := re.search(key_pattern + _LABEL, text, re.IGNORECASE | re.ASCII)):
+def _find_codec(key_pattern: str, text: str) -> str | None:
+    """Python's codec for the charset label after `key_pattern` in `text`, if it has one."""
+    if not (found := re.search(key_pattern + _LABEL_VALUE, text, re.IGNORECASE | re.ASCII)):
         return None
     try:
-        name = codecs.lookup(_LABELS.get(found[1].lower(), found[1])).name
+        name = codecs.lookup(_LABELS_UNKNOWN_TO_PYTHON.get(found[1].lower(), found[1])).name
     except LookupError:
         return None
     name = _AS_BROWSERS_READ.get(name, name)
@@ -126,15 +147,20 @@ def _codec(key_pattern: str, text: str) -> str | None:
 
 
 def _capped(pieces: Iterable[bytes], max_bytes: int) -> Iterator[bytes]:
+    """Passes `pieces` on, and raises `too_large` once they add up to over `max_bytes`."""
     total = 0
     for piece in pieces:
-        if (total := total + len(piece)) > max_bytes:
+        total += len(piece)
+        if total > max_bytes:
             raise too_large(max_bytes)
         yield piece
 
 
 def _inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Gzip of any number of members, zlib or bare deflate: servers mix up their names."""
+    """Decompresses gzip of any number of members, zlib or bare deflate, in pieces of bounded size.
+
+    The format is told from the data, since servers mix up the names.
+    """
     stream = None
     pending = b""
     for chunk in chunks:
@@ -143,14 +169,22 @@ def _inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
             if stream is None or stream.eof:
                 if len(pending) < 2:
                     break
-                is_gzip = pending.startswith(b"\x1f\x8b")
-                if stream is not None and not is_gzip:
+                if stream is not None and not pending.startswith(_GZIP_MAGIC):
                     return  # Padding after the end.
-                is_zlib = pending[0] & 15 == 8 and int.from_bytes(pending[:2], "big") % 31 == 0
-                stream = zlib.decompressobj(31 if is_gzip else 15 if is_zlib else -15)
+                stream = zlib.decompressobj(_window_bits(pending[:2]))
             yield stream.decompress(pending, _PIECE_BYTES)
             pending = stream.unused_data if stream.eof else stream.unconsumed_tail
     if stream is not None and not stream.eof:
         yield stream.flush()
-    if not stream.eof if stream is not None else pending:
+    is_complete = not pending if stream is None else stream.eof
+    if not is_complete:
         raise zlib.error("the compressed data ends early")
+
+
+def _window_bits(header: bytes) -> int:
+    """zlib's `wbits` argument, which selects the format, for data that starts with two bytes."""
+    if header == _GZIP_MAGIC:
+        return 16 + zlib.MAX_WBITS
+    # A zlib header names the method deflate, and is a multiple of 31 (RFC 1950).
+    is_zlib = header[0] & 0x0F == zlib.DEFLATED and int.from_bytes(header, "big") % 31 == 0
+    return zlib.MAX_WBITS if is_zlib else -zlib.MAX_WBITS

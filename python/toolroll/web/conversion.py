@@ -3,15 +3,15 @@
 import json
 import os
 import subprocess
-import sys
 from importlib.util import find_spec
 
 from toolroll.concurrency import cancellation
+from toolroll.concurrency.interpreter import own_python, start_python
 from toolroll.errors import ToolError
 from toolroll.web import markup
 from toolroll.web.deadline import Deadline
 
-_INSTEAD = "Use format=html."
+_ADVICE = "Use format=html."
 # poll() takes its timeout as an int of milliseconds.
 _MAX_WAIT_SECONDS = 2**20
 
@@ -19,43 +19,39 @@ _MAX_WAIT_SECONDS = 2**20
 def convert(
     html: str, url: str, *, as_markdown: bool, deadline: Deadline, max_chars: int
 ) -> tuple[str, str]:
-    """The page's title and text."""
+    """The page's title and text. `markup.render` does the work, in a child process if possible.
+
+    Raises `timeout`, `too_large` if the text is over `max_chars` or memory runs out, or `io_error`.
+    """
     spec = find_spec("turbohtml")
-    if not (spec and spec.origin and _can_start_python()):
+    # A frozen or embedding application has no Python that is sure to load turbohtml's extension.
+    if not (spec and spec.origin and own_python() and os.path.isfile(markup.__file__)):
         return markup.render(html, url, as_markdown)
     seconds = min(deadline.remaining(), _MAX_WAIT_SECONDS)
-    job = {
+    request = {
         "html": html,
         "url": url,
         "as_markdown": as_markdown,
         "seconds": seconds,
         "max_chars": max_chars,
-        "library": os.path.dirname(os.path.dirname(spec.origin)),
+        "library": os.path.dirname(os.path.dirname(os.path.abspath(spec.origin))),
     }
-    line = f"{json.dumps(job, ensure_ascii=False)}\n".encode()
-    # Isolated, so that nothing in the working folder or the environment is imported.
-    command = [sys.executable, "-I", "-S", markup.__file__]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+    line = f"{json.dumps(request, ensure_ascii=False)}\n".encode()
+    folder = os.path.dirname(markup.__file__)
+    with start_python(folder, "markup", stdin=subprocess.PIPE, output=subprocess.PIPE) as child:
         try:
             with cancellation.on_cancel(child.kill):
                 out, err = child.communicate(line, seconds)
         except subprocess.TimeoutExpired:
-            raise deadline.missed(f"Converting the page was slow. {_INSTEAD}") from None
+            raise deadline.missed(f"Converting the page was slow. {_ADVICE}") from None
         finally:
             child.kill()
     cancellation.check()
     if out.endswith(b"\0"):
         title, _, text = out[:-1].decode().partition("\n")
         return title, text
-    if child.returncode == markup.TOO_LARGE:
-        raise ToolError("too_large", f"The page is too large to convert. {_INSTEAD}")
+    if child.returncode == markup.EXIT_TOO_LARGE:
+        raise ToolError("too_large", f"The page is too large to convert. {_ADVICE}")
     reason = err.decode(errors="replace").strip().rpartition("\n")[2][:200]
     reason = reason or f"exit code {child.returncode}"
-    raise ToolError("io_error", f"Cannot convert the page ({reason}). {_INSTEAD}")
-
-
-def _can_start_python() -> bool:
-    """False in a frozen or embedded program, where `sys.executable` is something else."""
-    is_python = os.path.basename(sys.executable or "").lower().startswith("python")
-    return is_python and not getattr(sys, "frozen", False) and os.path.isfile(markup.__file__)
+    raise ToolError("io_error", f"Cannot convert the page ({reason}). {_ADVICE}")

@@ -6,8 +6,11 @@ import signal
 from contextlib import suppress
 
 
-class Events:
-    """One to a process: it takes over the signal wakeup descriptor."""
+class Poller:
+    """Waits until a descriptor is readable or a signal arrives.
+
+    A process can have only one, since it takes over the signal wakeup descriptor.
+    """
 
     def __init__(self, *fds: int) -> None:
         self._signals, self._wakeup = os.pipe()
@@ -19,7 +22,8 @@ class Events:
 
     def wait(self, seconds: float | None) -> list[int]:
         """The descriptors that are ready. A signal, such as a child's end, also ends the wait."""
-        ready = [fd for fd, _ in self._poll.poll(seconds and seconds * 1000)]
+        milliseconds = None if seconds is None else seconds * 1000
+        ready = [fd for fd, _ in self._poll.poll(milliseconds)]
         if self._signals in ready:
             os.read(self._signals, 4096)
         return ready
@@ -31,10 +35,10 @@ class Events:
 
 
 def reset_signals() -> None:
-    """Commands get default signal handling, whatever the host ignored or blocked.
+    """Gives commands default signal handling, whatever the host ignored or blocked.
 
-    We ourselves end only with the host, so a stray `kill` is caught and dropped: unlike an ignored
-    signal, a caught one is not inherited through exec.
+    The supervisor must end only with the host, so the common signals are caught and dropped. They
+    are not ignored, because an ignored signal would stay ignored in a command, through exec.
     """
     for number in signal.valid_signals():
         with suppress(OSError):

@@ -7,12 +7,16 @@ from contextlib import suppress
 from typing import Any
 
 from . import wire
-from .events import Events
-from .tree import Group, Tree, become_subreaper
+from .events import Poller
+from .tree import ProcessGroup, ProcessTree, become_subreaper
 
 
 class Keeper:
-    """Serves `channel` until it closes, or `lifeline` does: only the supervisor holds that open."""
+    """The parent of one command at a time: it starts bash, reports on it, and ends its processes.
+
+    `channel` is its socket to the host. `lifeline` is a pipe whose other end only the supervisor
+    holds, so it becomes readable when the supervisor is closing or has died.
+    """
 
     def __init__(
         self, channel: socket.socket, lifeline: int, grace_seconds: float, subreap: bool
@@ -20,12 +24,12 @@ class Keeper:
         self._channel = channel
         self._lifeline = lifeline
         self._grace_seconds = grace_seconds
-        self._follow = Tree if subreap and become_subreaper() else Group
-        self._events = Events(channel.fileno(), lifeline)
+        self._tracker = ProcessTree if subreap and become_subreaper() else ProcessGroup
+        self._poller = Poller(channel.fileno(), lifeline)
 
     def serve(self) -> bool:
-        """False if it had to leave a process behind."""
-        while self._lifeline not in (ready := self._events.wait(None)):
+        """Runs commands until the channel or the lifeline closes. False if a process survived."""
+        while self._lifeline not in (ready := self._poller.wait(None)):
             if self._channel.fileno() not in ready:
                 continue
             (kind, *request), fds = wire.receive(self._channel)
@@ -35,12 +39,13 @@ class Keeper:
             if kind == "run" and (tree := self._start(fds, *request)):
                 if not self._watch(tree):
                     return False
-                self._tell("gone", tree.code, tree.last_code)
+                self._send("gone", tree.shell_code, tree.last_code)
         return True
 
     def _start(
         self, fds: list[int], argv: list[bytes], env: dict[bytes, bytes], cwd: bytes
-    ) -> Group | None:
+    ) -> ProcessGroup | None:
+        """Starts bash and tells the host. None if it could not be started."""
         try:
             stdin, stdout, stderr = fds
             shell = subprocess.Popen(
@@ -53,28 +58,31 @@ class Keeper:
                 start_new_session=True,
             )
         except OSError as error:
-            self._tell("failed", error.errno, error.filename)
+            self._send("failed", error.errno, error.filename)
             return None
         finally:
             for fd in fds:
                 os.close(fd)
         shell.returncode = 0  # The tree reaps it, so Popen must not try.
-        self._tell("started")
-        return self._follow(shell.pid)
+        self._send("started")
+        return self._tracker(shell.pid)
 
-    def _watch(self, tree: Group) -> bool:
-        """Waits until the tree is empty. Any word from the host, or the lifeline's end, ends it."""
-        told = False
+    def _watch(self, tree: ProcessGroup) -> bool:
+        """Waits until the command has no process left. False if one could not be ended.
+
+        Any message from the host, or the end of the channel or the lifeline, ends the command.
+        """
+        exit_reported = False
         while True:
-            ready = self._events.wait(tree.poll_seconds)
+            ready = self._poller.wait(tree.poll_seconds)
             if not tree.alive():
                 return True
             if self._lifeline in ready or self._channel.fileno() in ready:
                 return tree.end(self._grace_seconds)
-            if tree.code is not None and not told:
-                self._tell("exited", tree.code)
-                told = True
+            if tree.shell_code is not None and not exit_reported:
+                self._send("exited", tree.shell_code)
+                exit_reported = True
 
-    def _tell(self, *message: Any) -> None:
+    def _send(self, *message: Any) -> None:
         with suppress(OSError):  # The host has gone, which the next wait shows.
             wire.send(self._channel, *message)

@@ -1,4 +1,4 @@
-"""The supervisor: it forks keepers, and clears everything away when the host closes or dies."""
+"""The supervisor: it forks keepers, and cleans up when the host closes it or dies."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from . import wire
-from .events import Events, reset_signals
+from .events import Poller, reset_signals
 from .keeper import Keeper
 from .tree import KILL_SECONDS, become_subreaper, open_pidfd, signal_descendants, wait_for
 
@@ -16,79 +16,103 @@ _HOST_POLL_SECONDS = 0.1
 
 
 class Supervisor:
+    """The parent of all keepers. `host` is the host's pid, and stdin is the socket to it.
+
+    It is a subreaper too, so that it inherits and kills the processes of a keeper that died.
+    """
+
     def __init__(self, host: int, grace_seconds: float, subreap: bool) -> None:
         self._host = host
         self._grace_seconds = grace_seconds
         self._subreap = subreap and become_subreaper()
         self._control = socket.socket(fileno=os.dup(0))
-        os.dup2(1, 0)
+        os.dup2(1, 0)  # Stdin becomes /dev/null, as stdout is.
         # The socket's end is not enough: a fork of the host may hold it open.
-        self._pidfds = [fd for fd in [open_pidfd(host) if subreap else None] if fd is not None]
-        self._lifeline, self._held = os.pipe()
-        self._events = Events(self._control.fileno(), *self._pidfds)
+        self._host_pidfd = open_pidfd(host) if subreap else None
+        self._lifeline, self._lifeline_writer = os.pipe()
+        watched = [self._control.fileno()]
+        if self._host_pidfd is not None:
+            watched.append(self._host_pidfd)
+        self._poller = Poller(*watched)
         self._keepers: set[int] = set()
         self._folders: list[str] = []
 
     def serve(self) -> None:
+        """Serves the host's requests until it closes the socket or dies."""
         while os.getppid() == self._host:
-            ready = self._events.wait(None if self._pidfds else _HOST_POLL_SECONDS)
+            ready = self._poller.wait(_HOST_POLL_SECONDS if self._host_pidfd is None else None)
             if self._reap():
-                self._kill_strays()
+                self._kill_orphans()
             if self._control.fileno() in ready:
                 (kind, *details), fds = wire.receive(self._control)
                 if kind == "closed":
                     return
-                self._folders += details
-                for fd in fds:
-                    self._fork_keeper(fd)
-            elif any(fd in ready for fd in self._pidfds):
+                if kind == "remove":
+                    self._folders += details
+                elif kind == "keeper":
+                    for fd in fds:
+                        self._fork_keeper(fd)
+            elif self._host_pidfd in ready:
                 return
 
-    def clear_away(self) -> None:
+    def clean_up(self) -> None:
+        """Has every keeper end its command, kills what is left, and removes the host's folders."""
+
         def keepers_ended() -> bool:
             self._reap()
             return not self._keepers
 
-        os.close(self._held)
+        os.close(self._lifeline_writer)
         wait_for(keepers_ended, self._grace_seconds + KILL_SECONDS)
         self._keepers.clear()
         with suppress(ChildProcessError):
-            os.waitpid(-1, os.WNOHANG)
-            self._kill_strays()
+            os.waitpid(-1, os.WNOHANG)  # Raises if no child is left, which saves a scan of /proc.
+            self._kill_orphans()
         for folder in self._folders:
-            import shutil
+            import shutil  # Slow to load, and most supervisors have no folder to remove.
 
             shutil.rmtree(folder, ignore_errors=True)
 
     def _fork_keeper(self, fd: int) -> None:
+        """Forks a keeper to serve the socket `fd`. If that fails, the host sees it close."""
         with socket.socket(fileno=fd) as channel, suppress(OSError):
             if pid := os.fork():
                 self._keepers.add(pid)
                 return
             clean = False
             try:
-                self._events.close()
+                self._poller.close()
                 self._control.close()
-                os.close(self._held)
+                os.close(self._lifeline_writer)
                 channel.setblocking(True)
                 clean = Keeper(channel, self._lifeline, self._grace_seconds, self._subreap).serve()
             finally:
                 os._exit(0 if clean else 1)
 
     def _reap(self) -> bool:
-        """Reaps what has ended and wakes a stopped keeper. True if one left its command to us."""
+        """Reaps the children that have ended, and resumes any keeper that was stopped.
+
+        Returns True if a keeper ended badly, since its command's processes are then our children.
+        """
         orphaned = False
         with suppress(ChildProcessError):
-            while (changed := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
-                pid, status = changed
-                if os.WIFSTOPPED(status) and pid in self._keepers:
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+                if pid == 0:
+                    break
+                if pid not in self._keepers:
+                    continue
+                if os.WIFSTOPPED(status):
                     os.kill(pid, signal.SIGCONT)
-                elif pid in self._keepers:
+                else:
                     self._keepers.remove(pid)
-                    orphaned |= status != 0
+                    if status != 0:
+                        orphaned = True
         return orphaned
 
-    def _kill_strays(self) -> None:
+    def _kill_orphans(self) -> None:
+        """Kills every descendant that is neither a live keeper nor below one."""
+
         def none_left() -> bool:
             self._reap()
             return not signal_descendants([signal.SIGKILL], spare=self._keepers)
@@ -98,12 +122,16 @@ class Supervisor:
 
 
 def main() -> None:
-    """Arguments: the host's id, the grace in seconds, and "tree" or "group". Stdin is a socket."""
+    """The supervisor's entry point. Stdin is the socket to the host.
+
+    Its arguments are the host's pid, the seconds between TERM and KILL, and how to follow a
+    command's processes: "tree" (as a subreaper) or "group".
+    """
     host, grace_seconds, follow = sys.argv[-3:]
     reset_signals()
     supervisor = Supervisor(int(host), float(grace_seconds), follow == "tree")
     try:
         supervisor.serve()
     finally:
-        supervisor.clear_away()
+        supervisor.clean_up()
     os._exit(0)

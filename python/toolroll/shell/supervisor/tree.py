@@ -3,8 +3,10 @@
 import os
 import signal
 import time
+from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 # How long KILL is repeated for a process that it cannot end: another user's, or one stuck in I/O.
 KILL_SECONDS = 2.0
@@ -12,26 +14,39 @@ KILL_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class Group:
-    """A shell and its process group: all that can be followed without a subreaper."""
+class _ProcessStat(NamedTuple):
+    """The fields of /proc/PID/stat that place a process in the tree and identify it."""
+
+    pid: int
+    parent: int
+    group: int
+    start_time: bytes
+
+
+class ProcessGroup:
+    """A shell and its process group: all that can be followed without a subreaper.
+
+    `shell_code` is the shell's exit code once it has ended, negative for a signal. `last_code` is
+    that of the last process to end, which only a `ProcessTree` can know.
+    """
 
     # No signal tells us when a process that is not our child ends.
     poll_seconds: float | None = 0.05
 
-    def __init__(self, shell: int) -> None:
-        self.shell = shell
-        self.code: int | None = None
+    def __init__(self, shell_pid: int) -> None:
+        self.shell_pid = shell_pid
+        self.shell_code: int | None = None
         self.last_code: int | None = None
 
     def alive(self) -> bool:
         """Reaps what has ended, and says whether anything is left."""
-        if self.code is None:
-            pid, status = os.waitpid(self.shell, os.WNOHANG)
+        if self.shell_code is None:
+            pid, status = os.waitpid(self.shell_pid, os.WNOHANG)
             if pid == 0:
                 return True
-            self.code = os.waitstatus_to_exitcode(status)
+            self.shell_code = os.waitstatus_to_exitcode(status)
         try:
-            os.killpg(self.shell, 0)
+            os.killpg(self.shell_pid, 0)
         except OSError:
             return False
         return True
@@ -39,10 +54,10 @@ class Group:
     def signal(self, *numbers: int) -> None:
         for number in numbers:
             with suppress(OSError):
-                os.killpg(self.shell, number)
+                os.killpg(self.shell_pid, number)
 
     def end(self, grace_seconds: float) -> bool:
-        """TERM, then KILL. False if something survived both."""
+        """Ends every process with TERM, and after the grace with KILL. False if one survived."""
 
         def killed() -> bool:
             self.signal(signal.SIGKILL)
@@ -54,19 +69,22 @@ class Group:
         return wait_for(lambda: not self.alive(), grace_seconds) or wait_for(killed, KILL_SECONDS)
 
 
-class Tree(Group):
-    """Every descendant of this process, which is a subreaper."""
+class ProcessTree(ProcessGroup):
+    """A shell and all that it started: every descendant of this process, which is a subreaper."""
 
     poll_seconds = None
 
     def alive(self) -> bool:
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                self.last_code = os.waitstatus_to_exitcode(ended[1])
-                if ended[0] == self.shell and self.code is None:
-                    self.code = self.last_code
-            return True
-        return False
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            self.last_code = os.waitstatus_to_exitcode(status)
+            if pid == self.shell_pid and self.shell_code is None:
+                self.shell_code = self.last_code
 
     def signal(self, *numbers: int) -> None:
         signal_descendants(numbers)
@@ -87,26 +105,30 @@ def become_subreaper() -> bool:
 
 def signal_descendants(numbers: Collection[int], *, spare: Collection[int] = ()) -> bool:
     """Signals every descendant but the children in `spare` and theirs. False if there was none."""
-    below: dict[int, list[tuple[int, int, bytes]]] = {}
+    by_parent: dict[int, list[_ProcessStat]] = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         if pid not in spare and (stat := _stat(pid)):
-            below.setdefault(stat[0], []).append((pid, stat[1], stat[2]))
-    found = below.pop(os.getpid(), [])
-    # An unreaped child keeps its group's id from being reused, and a group cannot be outrun by
-    # forking. Each group lies in a session that a command made, so it holds no stranger.
-    groups = {group for _, group, _ in found} - {os.getpgrp()}
+            by_parent.setdefault(stat.parent, []).append(stat)
+    children = by_parent.pop(os.getpid(), [])
+    # The children's groups are signalled whole, since forking cannot outrun that. It is safe: an
+    # unreaped child keeps its group's id from being reused, and each group lies in a session that
+    # a command made, so it holds no other process.
+    groups = {child.group for child in children} - {os.getpgrp()}
     for group in groups:
         for number in numbers:
             with suppress(OSError):
                 os.killpg(group, number)
-    for pid, group, started in found:
-        found += below.pop(pid, [])
-        if group not in groups:
-            _signal_if_same(pid, started, numbers)
-    return bool(found)
+    pending = deque(children)
+    while pending:
+        process = pending.popleft()
+        pending.extend(by_parent.pop(process.pid, []))
+        if process.group not in groups:
+            _signal_if_same(process, numbers)
+    return bool(children)
 
 
 def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    """Polls `condition`, with growing pauses, until it holds. False if `seconds` pass first."""
     deadline = time.monotonic() + seconds
     pause = 0.0005
     while not condition():
@@ -118,16 +140,21 @@ def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
 
 
 def open_pidfd(pid: int) -> int | None:
+    """A descriptor that refers to the process, or None if it is gone or the system has none."""
     try:
         return os.pidfd_open(pid)
     except (AttributeError, OSError):
         return None
 
 
-def _signal_if_same(pid: int, started: bytes, numbers: Collection[int]) -> None:
-    """The id may have been reused since the scan: pin the process, then check its start time."""
+def _signal_if_same(scanned: _ProcessStat, numbers: Collection[int]) -> None:
+    """Signals a process, unless its pid has passed to another since the scan.
+
+    A pidfd pins whichever process has the pid now, and the start time shows if it is the same.
+    """
+    pid = scanned.pid
     pidfd = open_pidfd(pid)
-    if (stat := _stat(pid)) and stat[2] == started:
+    if (current := _stat(pid)) and current.start_time == scanned.start_time:
         for number in numbers:
             with suppress(OSError):
                 if pidfd is None:
@@ -138,11 +165,12 @@ def _signal_if_same(pid: int, started: bytes, numbers: Collection[int]) -> None:
         os.close(pidfd)
 
 
-def _stat(pid: int) -> tuple[int, int, bytes] | None:
-    """A process's parent, group and start time."""
+def _stat(pid: int) -> _ProcessStat | None:
+    """Reads a process's entry in /proc. None if it has gone."""
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            # The fields after the program's name, which is in parentheses and may hold anything.
             fields = file.read(4096).rpartition(b")")[2].split()
-        return int(fields[1]), int(fields[2]), fields[19]
+        return _ProcessStat(pid, parent=int(fields[1]), group=int(fields[2]), start_time=fields[19])
     except (OSError, IndexError):
         return None

@@ -13,6 +13,8 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
+# Fixed, because the supervisor may run on another version of Python than the host.
+_MARSHAL_VERSION = 4
 _LENGTH_BYTES = 8
 _MAX_BYTES = 2**30
 _MAX_FDS = 3
@@ -20,7 +22,8 @@ _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
 def send(channel: socket.socket, *message: Any, fds: Sequence[int] = ()) -> None:
-    body = marshal.dumps(message, 4)
+    """Sends one message, with copies of `fds`. Raises OSError if the peer has gone."""
+    body = marshal.dumps(message, _MARSHAL_VERSION)
     data = len(body).to_bytes(_LENGTH_BYTES, "big") + body
     rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", fds))] if fds else []
     sent = channel.sendmsg([data], rights, _NO_SIGPIPE)
@@ -32,15 +35,16 @@ def receive(channel: socket.socket) -> tuple[tuple[Any, ...], list[int]]:
     """The next message and its descriptors. The message is ("closed",) if the peer has gone."""
     try:
         start, fds, _, _ = socket.recv_fds(channel, _LENGTH_BYTES, _MAX_FDS)
-        length = int.from_bytes(_fill(channel, start, _LENGTH_BYTES), "big")
+        length = int.from_bytes(_read_exactly(channel, start, _LENGTH_BYTES), "big")
         if length > _MAX_BYTES:  # Ctrl-C came in the middle of the last message.
             raise EOFError
-        return marshal.loads(_fill(channel, b"", length)), fds
+        return marshal.loads(_read_exactly(channel, b"", length)), fds
     except (OSError, EOFError):
         return ("closed",), []
 
 
-def _fill(channel: socket.socket, data: bytes, length: int) -> bytes:
+def _read_exactly(channel: socket.socket, data: bytes, length: int) -> bytes:
+    """Reads on until `data` is `length` bytes long. Raises EOFError if the stream ends first."""
     while len(data) < length:
         more = channel.recv(length - len(data))
         if not more:

@@ -1,0 +1,73 @@
+"""Starting a child Python, for the shell's supervisor and for converting HTML."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+
+# The first entry of sys.path is the working folder, which is dropped. The module's folder goes
+# last, so that it shadows nothing in the standard library.
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = *sys.path[1:], sys.argv.pop(1); from {module} import main; main()"
+)
+
+# A fork of the host waits while this lock is held. Popen waits for the end of a pipe, which a fork
+# made meanwhile would hold open for all its life.
+NO_FORK = threading.RLock()
+os.register_at_fork(
+    before=NO_FORK.acquire, after_in_parent=NO_FORK.release, after_in_child=NO_FORK.release
+)
+
+
+def start_python(
+    folder: str, module: str, arguments: Sequence[str] = (), *, stdin: int, output: int
+) -> "subprocess.Popen[bytes]":
+    """Starts a Python that imports `module` from `folder` and calls its `main()`.
+
+    The child is isolated from the host's project: it imports nothing from the working folder,
+    `PYTHONPATH` or site-packages. It has a session of its own, so the terminal's signals do not
+    reach it. `stdin` and `output` (for stdout and stderr) are as for `Popen`. Raises OSError.
+    """
+    flags = "-sSB" if sys.dont_write_bytecode else "-sS"
+    bootstrap = _BOOTSTRAP.format(module=module)
+    python = own_python() or _other_python()
+    # Not the flag -I, which would also drop PYTHONHOME. A relocated Python cannot start without it.
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("PYTHON") or name == "PYTHONHOME"
+    }
+    with NO_FORK:
+        return subprocess.Popen(
+            [python, flags, "-c", bootstrap, os.path.abspath(folder), *arguments],
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=env,
+            start_new_session=True,
+        )
+
+
+def own_python() -> str | None:
+    """The path of the running interpreter, if it is one that can be started again.
+
+    In a frozen or embedding application, `sys.executable` is that application, so there is none.
+    `start_python` then finds another Python, which may not load this one's extension modules.
+    """
+    path = sys.executable or ""
+    is_python = os.path.basename(path).lower().startswith(("python", "pypy"))
+    if is_python and not getattr(sys, "frozen", False) and os.path.exists(path):
+        return path
+    return None
+
+
+def _other_python() -> str:
+    """The interpreter that was installed with the embedded library, or else the one on PATH."""
+    installed = os.path.join(sys.base_exec_prefix, "bin", f"python3.{sys.version_info.minor}")
+    if found := shutil.which(installed) or shutil.which("python3"):
+        return os.path.abspath(found)
+    raise OSError(errno.ENOENT, "Running commands needs python3 on PATH")
