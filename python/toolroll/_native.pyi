@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, final
 
 from toolroll.config import StrPath, WorkspaceConfig
-from toolroll.operations.requests import GlobRequest, GrepRequest, ListRequest, ReadRequest
+from toolroll.requests import GlobRequest, GrepRequest, ListRequest, ReadRequest
 from toolroll.results.search import (
     EntryKind,
     GlobResult,

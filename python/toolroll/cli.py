@@ -9,9 +9,9 @@ from dataclasses import asdict
 
 from toolroll import profiles
 from toolroll.errors import ToolError
+from toolroll.output import matches
 from toolroll.results.search import Coverage
 from toolroll.toolkit import Toolkit
-from toolroll.tools import grep
 
 FOUND, NOTHING, TROUBLE, INTERRUPTED = 0, 1, 2, 130
 
@@ -94,9 +94,9 @@ def _grep(kit: Toolkit, args: argparse.Namespace) -> int:
     elif args.files_with_matches:
         lines = found.paths
     elif args.context:
-        lines = grep.rows_with_context(found, sys.maxsize, grep.format_line)
+        lines = matches.rows_with_context(found, sys.maxsize, matches.format_line)
     else:
-        lines = map(grep.format_line, found.matches)
+        lines = map(matches.format_line, found.matches)
     _print(args, asdict(found) if args.json else None, lines)
     return _status(bool(found.counts), found.coverage)
 

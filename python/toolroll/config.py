@@ -86,6 +86,9 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
     backend = options.get("backend")
     if backend is not None:
         _check_backend(backend)
+    memory = options.get("memory")
+    if memory is not None and not callable(getattr(memory, "recall", None)):
+        raise TypeError(f"memory must have a method recall(query, limit), unlike {memory!r}")
     return WorkspaceConfig(
         root=absolute(root, backend),
         limits=_within_maximums(limits),
@@ -98,7 +101,7 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
         persistent_shell=_flag("persistent_shell", options.get("persistent_shell", False)),
         launcher=strings(options.get("launcher", ())),
         allow_hosts=strings(options.get("allow_hosts", ())),
-        memory=options.get("memory"),
+        memory=memory,
         backend=backend,
     )
 

@@ -39,3 +39,8 @@ class ToolError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+def closed_error() -> ToolError:
+    """The error for an operation that is asked for after `close()`."""
+    return ToolError("invalid_input", "This toolkit is closed. Make a new one.")

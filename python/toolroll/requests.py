@@ -171,3 +171,12 @@ class CommandRequest:
     persistent: bool | None = None
     split: bool = True
     keep_bytes: int | None = None
+
+
+@dataclass(slots=True)
+class JobRequest:
+    """A look at a job: at once, after waiting up to `timeout` for its end, or after killing it."""
+
+    action: Literal["output", "wait", "kill"]
+    id: str | None
+    timeout: float | None = None

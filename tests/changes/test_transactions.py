@@ -13,6 +13,8 @@ from tests.support import body, linux_only, ok, plant, refused
 from toolroll import ToolError
 from toolroll.changes import planning
 from toolroll.concurrency import cancellation
+from toolroll.requests import DeleteFile, Edit, EditFile, InsertLines, PatchFile, WriteFile
+from toolroll.workspace import operations_of
 
 CHANGES = {
     "edit": lambda kit, path: edit(kit, "old", "new", path),
@@ -313,7 +315,21 @@ def test_patches_that_name_files_in_opposite_orders_do_not_deadlock(kit, root):
     assert sorted(map(int, tree(root)["a"].split())) == list(range(48))
 
 
-def test_a_call_that_waits_for_a_lock_can_be_cancelled_and_other_files_go_on(kit, root):
+def while_planning(monkeypatch, workspace, work):
+    """Makes a change that has `work(plan)` in place of its planning."""
+    plan_change = planning.plan_change
+
+    def once(plan, request):
+        monkeypatch.setattr(planning, "plan_change", plan_change)
+        work(plan)
+
+    monkeypatch.setattr(planning, "plan_change", once)
+    workspace.write("f", "")
+
+
+def test_a_call_that_waits_for_a_lock_can_be_cancelled_and_other_files_go_on(
+    kit, root, monkeypatch
+):
     plant(root, {"f": "old\n"})
     holding, release = threading.Event(), threading.Event()
 
@@ -327,7 +343,7 @@ def test_a_call_that_waits_for_a_lock_can_be_cancelled_and_other_files_go_on(kit
             await asyncio.wait_for(kit.acall_tool("write", {"path": "f", "content": "new"}), 0.1)
 
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(kit.workspace._changer.change, hold)
+        pool.submit(while_planning, monkeypatch, kit.workspace, hold)
         holding.wait(60)
         asyncio.run(cancelled())
         ok(write(kit, "other", "g"))
@@ -340,53 +356,57 @@ def test_a_forked_child_does_not_inherit_held_locks(root):
         import os, sys
         from toolroll import Workspace
 
-        workspace = Workspace(sys.argv[1])
+        from toolroll.changes import planning
 
-        def fork_while_holding(draft):
+        workspace = Workspace(sys.argv[1])
+        plan_change = planning.plan_change
+
+        def fork_while_holding(draft, request):
+            planning.plan_change = plan_change
             draft.find("f")
             if (child := os.fork()) == 0:
                 workspace.write("f", "child")
                 os._exit(0)
             assert os.waitpid(child, 0)[1] == 0
 
-        workspace._changer.change(fork_while_holding)
+        planning.plan_change = fork_while_holding
+        workspace.write("f", "")
     """
     in_own_process(script, root)
     assert tree(root) == {"f": b"child"}
 
 
 @pytest.mark.parametrize(
-    ("recipe", "after"),
+    ("change", "after"),
     [
-        (planning.insert("f", 0, "n"), b"n\r\na\r\nb"),
-        (planning.insert("f", 1, "n\n\n"), b"a\r\nn\r\n\r\nb"),
-        (planning.insert("f", 2, "n\r\n"), b"a\r\nb\r\nn"),
-        (planning.write("f", b"\0raw\n"), b"\0raw\n"),
-        (planning.operation("update", "f", "@@ a\n-b\n+c\n"), b"a\r\nc"),
-        (planning.delete("f"), None),
+        (InsertLines("f", 0, "n"), b"n\r\na\r\nb"),
+        (InsertLines("f", 1, "n\n\n"), b"a\r\nn\r\n\r\nb"),
+        (InsertLines("f", 2, "n\r\n"), b"a\r\nb\r\nn"),
+        (WriteFile("f", b"\0raw\n"), b"\0raw\n"),
+        (PatchFile("update", "f", "@@ a\n-b\n+c\n"), b"a\r\nc"),
+        (DeleteFile("f"), None),
     ],
 )
-def test_the_recipes_for_adapters_keep_the_same_rules(kit, root, recipe, after):
+def test_the_changes_for_adapters_keep_the_same_rules(kit, root, change, after):
     plant(root, {"f": "a\r\nb"})
-    kit.workspace._changer.change(recipe)
+    operations_of(kit.workspace).change(change)
     assert tree(root).get("f") == after
 
 
 @pytest.mark.parametrize(
-    ("recipe", "code"),
+    ("change", "code"),
     [
-        (lambda: planning.insert("f", 2, "n"), "invalid_input"),
-        (lambda: planning.create("f", "n"), "invalid_input"),
-        (lambda: planning.edit("f", [planning.Edit("a b", "c")], exact=True), "no_match"),
-        (lambda: planning.operation("add", "g", "+x\n*** Delete File: f"), "patch_failed"),
-        (lambda: planning.operation("update", "f", "*** Move to: g"), "patch_failed"),
-        (lambda: planning.delete("g"), "not_found"),
+        (lambda: InsertLines("f", 2, "n"), "invalid_input"),
+        (lambda: EditFile("f", [Edit("a b", "c")], exact=True), "no_match"),
+        (lambda: PatchFile("add", "g", "+x\n*** Delete File: f"), "patch_failed"),
+        (lambda: PatchFile("update", "f", "*** Move to: g"), "patch_failed"),
+        (lambda: DeleteFile("g"), "not_found"),
     ],
 )
-def test_the_recipes_for_adapters_refuse_cleanly(kit, root, recipe, code):
+def test_the_changes_for_adapters_refuse_cleanly(kit, root, change, code):
     plant(root, {"f": "a  b\n"})
     with pytest.raises(ToolError) as raised:
-        kit.workspace._changer.change(recipe())
+        operations_of(kit.workspace).change(change())
     assert raised.value.code == code
     assert tree(root) == {"f": b"a  b\n"}
 

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from tests.support import FUZZ, body, ok, refused
 from toolroll import Limits
+from toolroll.output.excerpt import excerpt
 from toolroll.shell.capture import Capture
-from toolroll.shell.text import Captured, clean, excerpt
+from toolroll.shell.streams import Captured, clean
 
 GAP = re.compile(r"\[\.\.\. (\d+) bytes left out \.\.\.\]\n")
 

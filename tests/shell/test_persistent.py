@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from tests.shell.processes import eventually
 from tests.support import ok, refused
+from toolroll.requests import CommandRequest
+from toolroll.workspace import operations_of
 
 
 @pytest.fixture
@@ -122,8 +124,22 @@ def test_overlapping_commands_do_not_undo_each_other(bash, root):
 def test_a_tool_can_have_a_session_on_a_toolkit_without_one_and_restart_it(make_kit, root):
     ws = make_kit().workspace
     show = "echo $PWD ${K-no}"
-    ws._run("mkdir sub; cd sub; export K=7", persistent=True)
-    assert ws._run(show, persistent=True).result().output == f"{root}/sub 7\n"
+    operations_of(ws).run(
+        CommandRequest(command="mkdir sub; cd sub; export K=7", timeout=60, persistent=True)
+    )
+    assert (
+        operations_of(ws)
+        .run(CommandRequest(command=show, timeout=60, persistent=True))
+        .result()
+        .output
+        == f"{root}/sub 7\n"
+    )
     assert ws.bash(show).output == f"{root} no\n"
-    ws._shell().restart()
-    assert ws._run(show, persistent=True).result().output == f"{root} no\n"
+    operations_of(ws).restart_shell()
+    assert (
+        operations_of(ws)
+        .run(CommandRequest(command=show, timeout=60, persistent=True))
+        .result()
+        .output
+        == f"{root} no\n"
+    )

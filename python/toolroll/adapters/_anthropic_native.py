@@ -1,4 +1,4 @@
-"""Anthropic's text editor and bash tools, as stand-ins for the toolkit's own."""
+"""Anthropic's text editor and bash tools, run under the names of the toolkit's own."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,28 +9,24 @@ from pydantic import Field
 
 from toolroll.adapters import _commands
 from toolroll.adapters._requests import (
-    Operation,
     Request,
-    declare,
-    declare_change,
     offered,
-    stand_in,
+    vendor_request,
+    vendor_tool,
 )
-from toolroll.changes import planning
 from toolroll.errors import ToolError
-from toolroll.results.changes import ChangeResult
+from toolroll.output import Output, command, file_page, pages
+from toolroll.output.diff_view import with_diff
+from toolroll.requests import InsertLines
 from toolroll.results.search import ReadResult
 from toolroll.toolkit import Toolkit
-from toolroll.tools import commands, edit, paging, read, write
+from toolroll.tools import edit, read, write
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.changing import with_diff
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Operation, Tool
 
 _EDITOR = "str_replace_based_edit_tool"
 _EDITOR_OPERATIONS: tuple[Operation, ...] = ("read", "edit", "write")
 _TREE_DEPTH = 2
-# What a notice grows by when it speaks of view_range.
-_REWORDING_BYTES = 48
 
 
 def definitions(kit: Toolkit) -> dict[str, dict[str, Any]]:
@@ -51,17 +47,17 @@ def request(kit: Toolkit, name: str, args: Any) -> Request:
     given = dict(args) if isinstance(args, Mapping) else {}
     if name != _EDITOR:
         only_restart = given.get("restart") and not given.get("command")
-        return stand_in(kit, "bash", _RESTART if only_restart else _BASH, args)
+        return vendor_request(kit, "bash", _RESTART if only_restart else _BASH, args)
     match given.pop("command", None):
         case "view":
             view = partial(_view, may_list=offered(kit, "list") is not None)
-            return stand_in(kit, "read", declare("read", _ViewArguments, view), given)
+            return vendor_request(kit, "read", vendor_tool("read", _ViewArguments, view), given)
         case "create":
-            return stand_in(kit, "write", write.TOOL, given)
+            return vendor_request(kit, "write", write.TOOL, given)
         case "str_replace":
-            return stand_in(kit, "edit", _REPLACE, given)
+            return vendor_request(kit, "edit", _REPLACE, given)
         case "insert":
-            return stand_in(kit, "edit", _INSERT, given)
+            return vendor_request(kit, "edit", _INSERT, given)
     message = "command must be view, create, str_replace or insert."
     return Request(name, refusal=ToolError("invalid_input", message))
 
@@ -75,25 +71,21 @@ def _view(call: Call, args: _ViewArguments, *, may_list: bool) -> Output:
     first, last = max(args.view_range[0], 1), args.view_range[1]
     if args.view_range[0] < 0 or -1 != last < first:
         raise ToolError("invalid_input", "view_range is [first, last], from 1; last may be -1.")
-    if call.workspace._core.locate(args.path).kind == "dir":
+    if call.operations.locate(args.path).kind == "dir":
         if not may_list:
             raise ToolError("not_a_file", f"{args.path} is a folder. View a file in it.")
         return _tree(call, args.path)
     limit = None if last == -1 else last - first + 1
-    call = replace(call, budget=max(call.budget - _REWORDING_BYTES, 1))
-    output = read.run(call, read.ReadArguments(path=args.path, offset=first, limit=limit, column=1))
-    if not output.data.image:
-        output.notices = _notices(output.data)
-    return output
+    page = read.read_page(call, args.path, first, limit)
+    return file_page.render(call, page, wording=_ViewWording())
 
 
 def _tree(call: Call, path: str) -> Output:
-    limit = paging.row_limit(call, None, call.config.limits.list_entries)
+    limit = pages.row_limit(call, None, call.limits.list_entries)
     found = call.workspace.list(path, depth=_TREE_DEPTH, limit=limit)
-    rows = [f"{'  ' * (e.depth - 1)}{e.name}{'/' * (e.kind == 'dir')}" for e in found.entries]
-    return paging.search_page(
+    return pages.search_page(
         call,
-        rows,
+        pages.tree_rows(found.entries),
         noun="entries",
         offset=0,
         truncated=found.truncated,
@@ -103,24 +95,20 @@ def _tree(call: Call, path: str) -> Output:
     )
 
 
-def _notices(page: ReadResult) -> list[str]:
-    """In place of read's, which name arguments that the editor lacks."""
-    said = [f"viewed {page.path}, the look-alike name on disk"] if page.respelled else []
-    if page.total_lines == 0:
-        said.append("empty file")
-    elif not page.lines:
-        said.append(f"past the end: the file has {page.total_lines} lines")
-    if page.encoding not in (None, "utf-8"):
-        said.append(f"encoding: {page.encoding}")
-    if page.cut:
+class _ViewWording(file_page.Wording):
+    """The notices about a page, with `view_range` in place of read's arguments."""
+
+    verb = "viewed"
+    past_the_end = "past the end"
+
+    def cut_lines(self, page: ReadResult) -> str:
         first = min(page.cut)
         how = "" if len(page.lines) == 1 else f"; view_range=[{first}, {first}] shows more"
-        said.append(f"long lines cut: {', '.join(map(str, sorted(page.cut)))}{how}")
-    if page.next_offset:
+        return f"long lines cut: {', '.join(map(str, sorted(page.cut)))}{how}"
+
+    def next_page(self, page: ReadResult, offset: int) -> str:
         total = f" of {page.total_lines}" if page.total_lines else ""
-        shown = f"lines {page.offset}-{page.next_offset - 1}{total}"
-        said.append(f"{shown}: view_range=[{page.next_offset}, -1]")
-    return said
+        return f"lines {page.offset}-{offset - 1}{total}: view_range=[{offset}, -1]"
 
 
 class _ReplaceArguments(edit.EditArguments):
@@ -129,24 +117,21 @@ class _ReplaceArguments(edit.EditArguments):
 
 
 class _InsertArguments(Arguments):
-    _spellings = {"insert_text": ("new_str",)}
+    spellings = {"insert_text": ("new_str",)}
 
     path: str
     insert_line: int
     insert_text: str
 
 
-def _inserted(call: Call, args: _InsertArguments, result: ChangeResult) -> Output:
+def _insert(call: Call, args: _InsertArguments) -> Output:
+    result = call.change(InsertLines(args.path, args.insert_line, args.insert_text))
     summary = f"Edited {result.files[0].path}: inserted after line {args.insert_line}"
     return with_diff(call, summary, result, [])
 
 
 _REPLACE: Tool[Any] = replace(edit.TOOL, arguments=_ReplaceArguments)
-_INSERT = declare_change(
-    _InsertArguments,
-    lambda args: planning.insert(args.path, args.insert_line, args.insert_text),
-    _inserted,
-)
+_INSERT = vendor_tool("write", _InsertArguments, _insert)
 
 
 class _RestartArguments(Arguments):
@@ -161,20 +146,20 @@ class _BashArguments(_commands.CommandArguments):
 def _restart(call: Call, args: _RestartArguments) -> Output:
     if not args.restart:
         raise ToolError("invalid_input", "command is required.")
-    call.workspace._shell().restart()
+    call.operations.restart_shell()
     return Output("Restarted in the root, with no variables carried over.")
 
 
 def _bash(call: Call, args: _BashArguments) -> Output:
     if args.restart:
-        call.workspace._shell().restart()
+        call.operations.restart_shell()
     outcome, notices = _commands.run(call, args, persistent=True)
     if outcome.timed_out:
-        raise commands.timeout_error(call, outcome, f"{notices[-1].capitalize()}.")
+        raise command.timeout_error(call, outcome, f"{notices[-1].capitalize()}.")
     if outcome.exit_code:
         notices.append(f"exit code {outcome.exit_code}")
-    return commands.render(call, outcome, notices)
+    return command.render(call, outcome, notices)
 
 
-_RESTART = declare("note", _RestartArguments, _restart)
-_BASH = declare("run", _BashArguments, _bash)
+_RESTART = vendor_tool("note", _RestartArguments, _restart)
+_BASH = vendor_tool("run", _BashArguments, _bash)

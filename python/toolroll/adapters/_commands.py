@@ -1,9 +1,10 @@
 """Commands for other systems' shell tools, which cannot ask for a background job."""
 
-from toolroll.shell import Outcome
-from toolroll.tools import commands
+from toolroll.output import command
+from toolroll.shell.outcome import CommandOutcome
+from toolroll.tools import running
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call
+from toolroll.tools.definition import Call
 
 
 class CommandArguments(Arguments):
@@ -13,15 +14,11 @@ class CommandArguments(Arguments):
 
 def run(
     call: Call, args: CommandArguments, *, split: bool = False, persistent: bool | None = None
-) -> tuple[Outcome, list[str]]:
+) -> tuple[CommandOutcome, list[str]]:
     """The outcome, and notices of all that its exit code does not say. A timeout's is the last."""
-    seconds = commands.seconds(call, args.timeout)
-    outcome = commands.run(call, args.command, timeout=seconds, split=split, persistent=persistent)
-    notices = list(outcome.notices)
-    if outcome.job:
-        notices.append(f"job {outcome.job.id} has the processes that this left running")
+    seconds = running.seconds(call, args.timeout)
+    outcome = running.run(call, args.command, timeout=seconds, split=split, persistent=persistent)
+    notices = command.ending_notices(outcome)
     if outcome.timed_out:
         notices.append(f"killed after {seconds:g} s; end a long command with & to leave it running")
-    elif outcome.signal:
-        notices.append(f"ended by {outcome.signal}")
     return outcome, notices

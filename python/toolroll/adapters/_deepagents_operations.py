@@ -8,32 +8,29 @@ from dataclasses import replace
 from pydantic import Field, computed_field
 
 from toolroll.adapters import _commands
-from toolroll.adapters._requests import declare, declare_change
-from toolroll.changes import planning
-from toolroll.changes.plan import Draft
+from toolroll.adapters._requests import vendor_tool
 from toolroll.errors import ToolError
-from toolroll.requests import Edit
+from toolroll.output import Output, command, pages
+from toolroll.output.budget import fit_rows, head, size
+from toolroll.output.matches import format_line
+from toolroll.requests import DeleteFile, EditFile, WriteFile
 from toolroll.results.changes import ChangeResult
-from toolroll.tools import commands, paging
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output
+from toolroll.tools.definition import Call
 from toolroll.tools.edit import Replacement
-from toolroll.tools.grep import format_line
 
 
 class _PathArguments(Arguments):
     path: str
 
 
-def _fitting(call: Call, rows: list[str]) -> int:
-    return paging.fit(rows, call.budget, lambda shown: ())
-
-
 def _list(call: Call, args: _PathArguments) -> Output:
     """A listing has no way to say that it is cut, so it is whole or an error."""
     most = call.budget // 2
     found = call.workspace.list(args.path, limit=most, include_ignored=True, details=True)
-    if found.truncated or _fitting(call, [e.path for e in found.entries]) < len(found.entries):
+    if found.truncated or fit_rows([e.path for e in found.entries], call.budget) < len(
+        found.entries
+    ):
         message = f"{found.total} entries are too many to list. Use glob with a pattern."
         raise ToolError("too_large", message)
     return Output("", data=found)
@@ -48,13 +45,12 @@ def _read(call: Call, args: _ReadArguments) -> Output:
     page = call.workspace.read(
         args.path, offset=args.offset, limit=args.limit, width=call.budget, max_bytes=call.budget
     )
-    lines = list(page.lines[: _fitting(call, list(page.lines))])
+    lines = list(page.lines[: fit_rows(list(page.lines), call.budget)])
     for index, line in enumerate(lines):
         cut = page.cut.get(page.offset + index)
-        if cut or paging.size(line) > call.budget:
+        if cut or size(line) > call.budget:
             notice = f" [line cut, {cut[1] if cut else len(line)} characters long]"
-            room = max(call.budget - len(notice), 0)
-            lines[index] = line.encode()[:room].decode(errors="ignore") + notice
+            lines[index] = head(line, call.budget - len(notice)) + notice
     if len(lines) < len(page.lines):
         page = replace(page, next_offset=page.offset + len(lines), final_newline=True)
     return Output("", data=replace(page, lines=tuple(lines)))
@@ -68,9 +64,9 @@ class _SearchArguments(Arguments):
 
 
 def _glob(call: Call, args: _SearchArguments) -> Output:
-    limit = paging.row_limit(call, None, call.config.limits.glob_paths)
+    limit = pages.row_limit(call, None, call.limits.glob_paths)
     found = call.workspace.glob(args.pattern, path=args.path, limit=limit)
-    paths = found.paths[: _fitting(call, list(found.paths))]
+    paths = found.paths[: fit_rows(list(found.paths), call.budget)]
     more = found.truncated or len(paths) < len(found.paths)
     return Output("", data=replace(found, paths=paths, truncated=more))
 
@@ -83,24 +79,21 @@ def _grep(call: Call, args: _SearchArguments) -> Output:
         path=args.path,
         glob=args.glob,
         literal=True,
-        limit=paging.row_limit(call, args.limit, call.budget),
-        width=call.config.limits.grep_line_chars,
+        limit=pages.row_limit(call, args.limit, call.budget),
+        width=call.limits.grep_line_chars,
         max_bytes=call.budget,
     )
-    matches = found.matches[: _fitting(call, list(map(format_line, found.matches)))]
+    matches = found.matches[: fit_rows(list(map(format_line, found.matches)), call.budget)]
     more = found.truncated or len(matches) < len(found.matches) or bool(found.coverage.skipped)
     return Output("", data=replace(found, matches=matches, truncated=more))
 
 
 def _download(call: Call, args: _PathArguments) -> Output:
-    core = call.workspace._core
-    return Output(
-        "", data=core.read_bytes(core.locate(args.path), call.config.limits.edit_file_bytes)
-    )
+    return Output("", data=call.operations.read_bytes(args.path, call.limits.edit_file_bytes))
 
 
 def _execute(call: Call, args: _commands.CommandArguments) -> Output:
-    return commands.render(call, *_commands.run(call, args))
+    return command.render(call, *_commands.run(call, args))
 
 
 class _EditArguments(Replacement, _PathArguments):
@@ -119,38 +112,29 @@ class _DeleteArguments(_PathArguments):
         return f"*** Begin Patch\n*** Delete File: {self.path}\n*** End Patch"
 
 
-def _delete(args: _DeleteArguments) -> planning.Recipe:
-    def fill(draft: Draft) -> None:
-        try:
-            draft.remove(args.path)
-        except ToolError as error:
-            if error.code != "not_a_file":
-                raise
-            how = "Delete a folder's files one by one, or remove it with a command."
-            raise ToolError("not_a_file", f"Only files can be deleted here. {how}") from None
-
-    return fill
+def _edit(call: Call, args: _EditArguments) -> Output:
+    # Exact, since the model would be shown neither a tolerant match's notice nor its diff.
+    return _summary(call.change(EditFile(args.path, [args.as_edit()], exact=True)))
 
 
-def _changed(call: Call, args: Arguments, result: ChangeResult) -> Output:
+def _upload(call: Call, args: _UploadArguments) -> Output:
+    return _summary(call.change(WriteFile(args.path, args.content)))
+
+
+def _delete(call: Call, args: _DeleteArguments) -> Output:
+    return _summary(call.change(DeleteFile(args.path)))
+
+
+def _summary(result: ChangeResult) -> Output:
     return Output(f"{result.files[0].action} {result.files[0].path}")
 
 
-LIST = declare("read", _PathArguments, _list)
-READ = declare("read", _ReadArguments, _read)
-GLOB = declare("read", _SearchArguments, _glob)
-GREP = declare("read", _SearchArguments, _grep)
-DOWNLOAD = declare("read", _PathArguments, _download)
-EXECUTE = declare("run", _commands.CommandArguments, _execute)
-# Exact, since the model would be shown neither a tolerant match's notice nor its diff.
-EDIT = declare_change(
-    _EditArguments,
-    lambda args: planning.edit(
-        args.path, [Edit(args.old_string, args.new_string, args.replace_all)], exact=True
-    ),
-    _changed,
-)
-UPLOAD = declare_change(
-    _UploadArguments, lambda args: planning.write(args.path, args.content), _changed
-)
-DELETE = declare_change(_DeleteArguments, _delete, _changed)
+LIST = vendor_tool("read", _PathArguments, _list)
+READ = vendor_tool("read", _ReadArguments, _read)
+GLOB = vendor_tool("read", _SearchArguments, _glob)
+GREP = vendor_tool("read", _SearchArguments, _grep)
+DOWNLOAD = vendor_tool("read", _PathArguments, _download)
+EXECUTE = vendor_tool("run", _commands.CommandArguments, _execute)
+EDIT = vendor_tool("write", _EditArguments, _edit)
+UPLOAD = vendor_tool("write", _UploadArguments, _upload)
+DELETE = vendor_tool("write", _DeleteArguments, _delete)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from toolroll.results import Image, ToolResult
-from toolroll.toolkit import Toolkit
+from toolroll.toolkit import Toolkit, pipeline_of
 
 
 def field(value: Any, *path: str) -> Any:
@@ -48,7 +48,7 @@ class Hints(NamedTuple):
 
 
 def hints(kit: Toolkit, name: str) -> Hints:
-    tool = kit._tool(name)
+    tool = pipeline_of(kit).tools[name]
     reaches = tool.effect in ("run", "fetch") if tool.source == "builtin" else None
     read_only = tool.effect == "read"
     return Hints(read_only, tool.effect in ("write", "run"), read_only, reaches)

@@ -1,4 +1,4 @@
-"""OpenAI's apply_patch and shell calls, as stand-ins for the toolkit's own tools."""
+"""OpenAI's apply_patch and shell calls, run under the names of the toolkit's own tools."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,20 +8,20 @@ from pydantic import Field, computed_field
 
 from toolroll.adapters import _commands
 from toolroll.adapters._forms import field
-from toolroll.adapters._requests import Request, declare, declare_change, stand_in
-from toolroll.changes import planning
+from toolroll.adapters._requests import Request, vendor_request, vendor_tool
 from toolroll.concurrency import cancellation
 from toolroll.errors import ToolError
+from toolroll.output import Output
+from toolroll.output.budget import size, without_middle
+from toolroll.output.command import split_streams
+from toolroll.output.words import counted
+from toolroll.requests import PatchFile
 from toolroll.results import ToolResult
-from toolroll.results.changes import ChangeResult
-from toolroll.shell.text import excerpt
 from toolroll.text.patch.begin_end import Kind
 from toolroll.toolkit import Toolkit
-from toolroll.toolkit.bounding import without_middle
 from toolroll.tools import apply_patch
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output
-from toolroll.tools.paging import notice_bytes, size
+from toolroll.tools.definition import Call
 
 MAX_COMMANDS = 50
 
@@ -30,7 +30,7 @@ _KINDS: dict[str, Kind] = {"create_file": "add", "update_file": "update", "delet
 
 def patch(kit: Toolkit, operation: Any) -> Request:
     """One operation of an `apply_patch_call`."""
-    return stand_in(kit, "apply_patch", _PATCH, _fields(operation, _Operation))
+    return vendor_request(kit, "apply_patch", _PATCH, _fields(operation, _Operation))
 
 
 def shell(kit: Toolkit, action: Any, *, length_is_total: bool = False) -> Request:
@@ -38,8 +38,10 @@ def shell(kit: Toolkit, action: Any, *, length_is_total: bool = False) -> Reques
 
     The API's `max_output_length` is for each command, and the Agents SDK's for all together.
     """
-    each = declare("run", _Action, partial(_run_each, kit, length_is_total))
-    return stand_in(kit, "bash", replace(each, gated=False), _fields(action, _Action))
+    each = vendor_tool("run", _Action, partial(_run_each, kit, length_is_total))
+    return vendor_request(
+        kit, "bash", replace(each, needs_approval=False), _fields(action, _Action)
+    )
 
 
 class Ran(NamedTuple):
@@ -75,17 +77,14 @@ class _Operation(Arguments):
         return f"*** Begin Patch\n{header}\n{move}{body}*** End Patch"
 
 
-def _recipe(args: _Operation) -> planning.Recipe:
+def _patch(call: Call, args: _Operation) -> Output:
     if args.move_to and args.type != "update_file":
         raise ToolError("invalid_input", "Only update_file takes move_to.")
-    return planning.operation(_KINDS[args.type], args.path, args.diff, args.move_to)
+    request = PatchFile(_KINDS[args.type], args.path, args.diff, args.move_to)
+    return apply_patch.render(call, call.change(request))
 
 
-def _patched(call: Call, args: _Operation, result: ChangeResult) -> Output:
-    return apply_patch.render(call, apply_patch.ApplyPatchArguments(patch=args.patch), result)
-
-
-_PATCH = declare_change(_Operation, _recipe, _patched)
+_PATCH = vendor_tool("write", _Operation, _patch)
 
 
 class _Action(Arguments):
@@ -102,13 +101,13 @@ def _run_each(kit: Toolkit, length_is_total: bool, call: Call, args: _Action) ->
     for index, command in enumerate(args.commands):
         cancellation.check()
         share = min(most, room // (len(args.commands) - index))
-        one = declare("run", _commands.CommandArguments, partial(_run_one, share))
+        one = vendor_tool("run", _commands.CommandArguments, partial(_run_one, share))
         given = {"command": command, "timeout": args.timeout_ms / 1000 or None}
-        result = stand_in(kit, "bash", one, given).run(kit)
+        result = vendor_request(kit, "bash", one, given).run(kit)
         (last,) = ran(result)
         stops = result.is_error or last.exit_code is None
         if stops and (left := len(args.commands) - index - 1):
-            notice = f"{left} later command{'s' * (left > 1)} not run"
+            notice = f"{counted(left, 'later command')} not run"
             last = last._replace(stderr=_noted(last.stderr, [notice]))
         done.append(_within(last, min(most, room)))
         room -= size(done[-1].stdout) + size(done[-1].stderr)
@@ -119,23 +118,7 @@ def _run_each(kit: Toolkit, length_is_total: bool, call: Call, args: _Action) ->
 
 def _run_one(room: int, call: Call, args: _commands.CommandArguments) -> Output:
     outcome, notices = _commands.run(call, args, split=True)
-    lines = call.config.limits.bash_lines
-
-    def fitted(room: int) -> tuple[str, str, bool]:
-        """Each stream may take half, and what the other leaves."""
-        room = max(room - notice_bytes(notices) - bool(notices), 0)
-        most = max(room // 2, room - outcome.stdout.size)
-        err = excerpt(outcome.stderr, max_bytes=most, max_lines=lines)
-        out = excerpt(outcome.stdout, max_bytes=room - size(err.text), max_lines=lines)
-        shown = [stream.text if stream.head or stream.tail else "" for stream in (out, err)]
-        return shown[0], shown[1], bool(out.omitted or err.omitted)
-
-    stdout, stderr, cut = fitted(room)
-    if cut:
-        saved = outcome.save()
-        where = f"output cut; saved in {saved.path}" if saved else ""
-        notices.insert(0, where if 0 < size(where) < room // 2 else "output cut")
-        stdout, stderr, _ = fitted(room)
+    stdout, stderr, notices, cut = split_streams(call, outcome, notices, room)
     code = None if outcome.timed_out else outcome.exit_code
     data = [Ran(stdout, _noted(stderr, notices), code)]
     return Output(stdout + stderr, notices, {"exit_code": code}, data, truncated=cut)

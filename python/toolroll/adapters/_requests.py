@@ -1,53 +1,50 @@
-"""A call on its way to the pipeline, and the toolkit's tools that vendors' own may stand in for."""
+"""A model's call on its way to the pipeline, in toolroll's form or in a vendor's own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import Any
 
 from toolroll.errors import ToolError
+from toolroll.output import Output, bounding
 from toolroll.results import ToolResult
-from toolroll.results.changes import ChangeResult
-from toolroll.toolkit import Toolkit, bounding
-from toolroll.toolkit.stand_in import StandIn
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import A, Call, Effect, Output, Tool
-
-if TYPE_CHECKING:
-    from toolroll.changes.planning import Recipe
-
-Operation = Literal["read", "list", "glob", "grep", "edit", "write", "apply_patch", "bash"]
-
-# What profiles call an operation, besides its own name.
-_OTHER_NAMES = {
-    "read": ("read_file",),
-    "list": ("list_dir", "ls"),
-    "glob": ("find",),
-    "edit": ("edit_file",),
-    "write": ("write_file",),
-}
+from toolroll.toolkit import Toolkit, pipeline_of
+from toolroll.tools.definition import A, Call, Effect, Operation, Tool
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One call. With a `refusal` nothing runs, and that is the result."""
+    """One call of the tool that is offered as `name`.
+
+    `tool`, if given, is the vendor's form of it. With a `refusal` nothing runs, and that is the
+    result.
+    """
 
     name: str
     args: Any = None
     refusal: ToolError | None = None
+    tool: Tool[Any] | None = None
 
     def run(self, kit: Toolkit) -> ToolResult:
         if self.refusal:
             return bounding.failure(self.refusal, kit.config.limits.max_output_bytes)
+        if self.tool:
+            return pipeline_of(kit).call(self.name, self.args, tool=self.tool)
         return kit.call_tool(self.name, self.args)
 
     async def arun(self, kit: Toolkit) -> ToolResult:
-        return self.run(kit) if self.refusal else await kit.acall_tool(self.name, self.args)
+        if self.refusal:
+            return self.run(kit)
+        if self.tool:
+            return await pipeline_of(kit).off_loop(partial(self.run, kit))
+        return await kit.acall_tool(self.name, self.args)
 
     def is_read_only(self, kit: Toolkit) -> bool:
-        """True also of a call that will be refused before it runs."""
-        if self.refusal or not isinstance(self.name, str) or self.name not in kit.config.tools:
+        """Whether the call changes nothing, as one that will be refused does not."""
+        if self.refusal or not isinstance(self.name, str):
             return True
-        return kit._tool(self.name).effect == "read"
+        tool = self.tool or pipeline_of(kit).tools.get(self.name)
+        return tool is None or tool.effect == "read"
 
 
 CUT_OFF = Request(
@@ -62,37 +59,26 @@ CUT_OFF = Request(
 def offered(kit: Toolkit, operation: Operation) -> str | None:
     """The name of the toolkit's tool for `operation`.
 
-    A custom tool of that name does not count: the host put it there to run in place of ours.
+    A custom tool declares none: the host put it there to run in place of ours.
     """
-    for name in (operation, *_OTHER_NAMES.get(operation, ())):
-        if name in kit.config.tools and kit._tool(name).source == "builtin":
-            return name
-    return None
+    tools = pipeline_of(kit).tools.values()
+    return next((tool.name for tool in tools if tool.operation == operation), None)
 
 
-def stand_in(kit: Toolkit, operation: Operation, tool: Tool[Any], args: Any) -> Request:
-    """A call of `tool` as the toolkit's tool for `operation`; refused if it has none."""
-    if (own := offered(kit, operation)) is None:
+def vendor_request(kit: Toolkit, operation: Operation, tool: Tool[Any], args: Any) -> Request:
+    """A call of `tool` under the name of the toolkit's tool for `operation`, if it has one."""
+    name = offered(kit, operation)
+    if name is None:
         return unavailable(operation)
-    name = StandIn(own)
-    name.tool = replace(tool, name=own)
-    return Request(name, args)
+    return Request(name, args, tool=replace(tool, name=name))
 
 
 def unavailable(what: str) -> Request:
+    """The refusal of a vendor's tool that the toolkit cannot serve."""
     message = f"{what} is not available here. Use the other tools."
     return Request(what, refusal=ToolError("unknown_tool", message))
 
 
-def declare(effect: Effect, arguments: type[A], run: Callable[[Call, A], Output]) -> Tool[A]:
-    """A declaration for `stand_in`, which names it. No model is shown it."""
+def vendor_tool(effect: Effect, arguments: type[A], run: Callable[[Call, A], Output]) -> Tool[A]:
+    """A tool for `vendor_request`, which names it. The vendor describes it to the model."""
     return Tool(name="", description="", arguments=arguments, run=run, effect=effect)
-
-
-def declare_change(
-    arguments: type[A],
-    recipe: "Callable[[A], Recipe]",
-    render: Callable[[Call, A, ChangeResult], Output],
-) -> Tool[A]:
-    """`declare` for a change to files, so that `approve` is shown its diff."""
-    return change_tool(name="", description="", arguments=arguments, recipe=recipe, render=render)

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 from toolroll.adapters import _deepagents_operations as operations
 from toolroll.adapters import _forms
-from toolroll.adapters._requests import Operation, offered, stand_in
+from toolroll.adapters._requests import offered, vendor_request
 from toolroll.concurrency import threads
+from toolroll.output.matches import marked_text
 from toolroll.results import ToolResult
 from toolroll.results.search import Entry, ReadResult
 from toolroll.toolkit import Toolkit
 from toolroll.tools import write
-from toolroll.tools.declaration import Tool
-from toolroll.tools.grep import marked_text
+from toolroll.tools.definition import Operation, Tool
 
 with _forms.needs("deepagents", python="3.11"):
     from deepagents.backends import protocol
@@ -141,7 +141,7 @@ class _Files(protocol.BackendProtocol):
     aupload_files, adownload_files = _off_loop(upload_files), _off_loop(download_files)
 
     def _call(self, operation: Operation, tool: Tool[Any], **args: Any) -> ToolResult:
-        return stand_in(self._kit, operation, tool, args).run(self._kit)
+        return vendor_request(self._kit, operation, tool, args).run(self._kit)
 
     def _real(self, path: str) -> str:
         inside = path.lstrip("/") or "."

@@ -12,7 +12,7 @@ from typing import Any
 from toolroll.adapters import _forms
 from toolroll.concurrency import cancellation, threads
 from toolroll.results import ToolResult, ToolSpec
-from toolroll.shell.text import clean
+from toolroll.shell.streams import clean
 from toolroll.toolkit import Toolkit
 
 with _forms.needs("mcp", python="3.11"):

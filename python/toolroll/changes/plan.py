@@ -24,7 +24,7 @@ class Draft:
 
     def __init__(
         self,
-        core: _native.Core,
+        engine: _native.Engine,
         files: Files,
         locks: Locks,
         *,
@@ -33,7 +33,7 @@ class Draft:
         require_read: bool,
         loaded: Callable[[Slot], None],
     ) -> None:
-        self._core, self._files, self._locks = core, files, locks
+        self._engine, self._files, self._locks = engine, files, locks
         self._seen, self._require_read, self._loaded = seen, require_read, loaded
         self.max_bytes = max_bytes
         self.slots: dict[bytes, Slot] = {}
@@ -59,7 +59,7 @@ class Draft:
             if slot.found:
                 raise ToolError("not_found", f"{slot.path} is gone after an earlier step.")
             missing = ToolError("not_found", f"{slot.path} does not exist.")
-            raise suggestions.explain(self._core, path, missing)
+            raise suggestions.explain(self._engine, path, missing)
         unread = slot.file is slot.found and not slot.file.is_link and slot.real not in self._seen
         if self._require_read and unread:
             raise ToolError("not_read", f"{slot.path} has not been read. Read it first.")
@@ -140,7 +140,7 @@ class Draft:
     def _locked(self, path: str, follow: bool) -> Location:
         """Located once more under its lock, since what was there may have changed in the wait."""
         real = None
-        while (location := self._core.locate(path, write=True, follow=follow)).real != real:
+        while (location := self._engine.locate(path, write=True, follow=follow)).real != real:
             real = location.real
             if real in self.slots:
                 break
@@ -154,7 +154,7 @@ class Draft:
             facts = self._files.inspect(location)
         if facts and (facts.link is None) != (location.kind == "file"):
             raise being_replaced(slot.path)
-        data = (facts and facts.link) or self._core.read_bytes(location, self.max_bytes)
+        data = (facts and facts.link) or self._engine.read_bytes(location, self.max_bytes)
         if facts is None:
             raise being_replaced(slot.path)
         self._hold(data)
@@ -175,7 +175,7 @@ class Draft:
             above, name = posixpath.split(above)
             rest = f"/{name}{rest}"
             try:
-                location = self._core.locate(above, write=True, follow=False)
+                location = self._engine.locate(above, write=True, follow=False)
             except ToolError:
                 continue
             slot = self.slots.get(location.real)

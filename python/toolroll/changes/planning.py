@@ -1,132 +1,128 @@
-"""The changes that can be made, each as a function that fills in a draft.
+"""Turns a change request into a plan: what each file is to become. Nothing is written here.
 
-A recipe may be run more than once. `Changer` runs it under locks.
+A request may be planned more than once, each time into a new plan.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from toolroll.changes.plan import Draft
 from toolroll.changes.planned import File, Slot
-from toolroll.config import StrPath
 from toolroll.errors import ToolError
-from toolroll.requests import Edit
+from toolroll.requests import (
+    ApplyPatch,
+    ChangeRequest,
+    DeleteFile,
+    EditFile,
+    InsertLines,
+    PatchFile,
+    WriteFile,
+)
 from toolroll.text import replacing, work_limit
 from toolroll.text.document import Document, require_unicode
 from toolroll.text.patch import begin_end, parsing
 from toolroll.text.patch.chunks import apply_chunks
 from toolroll.text.patch.model import FilePatch
 
-Recipe = Callable[[Draft], None]
-
 _MAX_EDITS = 1000
 _MAX_OPERATIONS = 10_000
 
 
-def edit(path: StrPath, edits: Sequence[Edit], *, exact: bool = False) -> Recipe:
-    """The edits in order. Of several, an error's `edit` detail is the failing one's index."""
+def plan_change(draft: Draft, request: ChangeRequest) -> None:
+    """Fills in `draft` with what `request` asks for."""
+    match request:
+        case EditFile():
+            _edit(draft, request)
+        case InsertLines():
+            file, document = draft.text(request.path)
+            file.become(replacing.insert(document, request.line, request.text))
+        case WriteFile():
+            _write(draft, request)
+        case DeleteFile():
+            _delete(draft, request)
+        case ApplyPatch():
+            _patch(draft, _parse(request))
+        case PatchFile():
+            step = begin_end.parse_one(request.kind, request.path, request.diff, request.move_to)
+            _patch(draft, [step])
+
+
+def _edit(draft: Draft, request: EditFile) -> None:
+    """Makes the edits in order. Of several, an error's `edit` detail is the failing one's index."""
+    edits = request.edits
     if not 0 < len(edits) <= _MAX_EDITS:
         raise ToolError("invalid_input", f"Send from 1 to {_MAX_EDITS} edits.")
     if len(edits) == 1:
         replacing.require_old_text(edits[0].old)
-
-    def fill(draft: Draft) -> None:
-        file, document = draft.text(path)
-        for index, one in enumerate(edits):
-            work_limit.check()
-            try:
-                done = replacing.replace(document, one, exact=exact, max_chars=draft.max_bytes)
-            except ToolError as error:
-                if len(edits) == 1:
-                    raise
-                after = " (line numbers count the edits before it)" if index else ""
-                message = f"Edit {index + 1} of {len(edits)} failed, so none was made{after}."
-                details = {**error.details, "edit": index}
-                raise ToolError(error.code, f"{message} {error.message}", **details) from None
-            document = done.document
-            file.replacements += done.replacements
-            file.tolerant |= done.tolerant
-        file.become(document)
-
-    return fill
-
-
-def insert(path: StrPath, line: int, text: str) -> Recipe:
-    """`text` as whole lines after `line`; 0 is the top."""
-
-    def fill(draft: Draft) -> None:
-        file, document = draft.text(path)
-        file.become(replacing.insert(document, line, text))
-
-    return fill
+    file, document = draft.text(request.path)
+    for index, edit in enumerate(edits):
+        work_limit.check()
+        try:
+            done = replacing.replace(document, edit, exact=request.exact, max_chars=draft.max_bytes)
+        except ToolError as error:
+            if len(edits) == 1:
+                raise
+            after = " (line numbers count the edits before it)" if index else ""
+            message = f"Edit {index + 1} of {len(edits)} failed, so none was made{after}."
+            details = {**error.details, "edit": index}
+            raise ToolError(error.code, f"{message} {error.message}", **details) from None
+        is_short = request.short_chars is not None and len(edit.old.strip()) <= request.short_chars
+        if is_short and done.replacements > 1:
+            message = f"replace_all is refused for text this short ({done.replacements} matches)."
+            raise ToolError("ambiguous_match", f"{message} Quote more.")
+        document = done.document
+        file.replacements += done.replacements
+        file.tolerant |= done.tolerant
+    file.become(document)
 
 
-def write(path: StrPath, content: str | bytes, *, check_stale: bool = True) -> Recipe:
-    """Text takes on an existing text file's BOM, encoding and line endings. Bytes go as given."""
-
-    def fill(draft: Draft) -> None:
-        slot = draft.find(path)
-        if len(content) > draft.max_bytes:
-            raise ToolError("too_large", f"The content is over {draft.max_bytes} bytes. Split it.")
-        if slot.file is None:
-            slot.file = File(None, _encoded(content))
-            return
-        file = draft.existing(path)
-        if check_stale:
-            draft.require_fresh(slot)
-        file.rewritten = True
-        if isinstance(content, str) and (document := file.document):
-            file.become(replacing.rewrite(document, content))
-        else:
-            file.become(_encoded(content))
-
-    return fill
+def _write(draft: Draft, request: WriteFile) -> None:
+    content = request.content
+    slot = draft.find(request.path)
+    if len(content) > draft.max_bytes:
+        raise ToolError("too_large", f"The content is over {draft.max_bytes} bytes. Split it.")
+    if slot.file is None:
+        slot.file = File(None, _encoded(content))
+        return
+    file = draft.existing(request.path)
+    if request.check_stale:
+        draft.require_fresh(slot)
+    file.rewritten = True
+    if isinstance(content, str) and (document := file.document):
+        file.become(replacing.rewrite(document, content))
+    else:
+        file.become(_encoded(content))
 
 
-def create(path: StrPath, content: str | bytes) -> Recipe:
-    """Like `write`, but anything at `path` is `invalid_input`."""
-
-    def fill(draft: Draft) -> None:
-        if (slot := draft.find(path, follow=False)).file:
-            raise ToolError("invalid_input", f"{slot.path} already exists. Edit it instead.")
-        write(path, content)(draft)
-
-    return fill
-
-
-def delete(path: StrPath) -> Recipe:
-    """Removes a file, or a link itself."""
-
-    def fill(draft: Draft) -> None:
-        draft.remove(path)
-
-    return fill
+def _delete(draft: Draft, request: DeleteFile) -> None:
+    try:
+        draft.remove(request.path)
+    except ToolError as error:
+        if error.code != "not_a_file":
+            raise
+        how = "Delete a folder's files one by one, or remove it with a command."
+        raise ToolError("not_a_file", f"Only files can be deleted here. {how}") from None
 
 
-def patch(text: str) -> Recipe:
-    """A Begin/End Patch or a unified diff."""
-    return operations(parsing.parse(text))
+def _parse(request: ApplyPatch) -> Sequence[FilePatch]:
+    if request.path is None:
+        return parsing.parse(request.patch)
+    has_header = not request.patch.lstrip("\r\n").startswith("@@")
+    header = "" if has_header else "--- file\n+++ file\n"
+    first, *others = parsing.parse(header + request.patch)
+    if others or first.kind not in ("add", "update"):
+        raise ToolError("patch_failed", "The patch must create or update just one file.")
+    return [replace(first, path=request.path, target=None)]
 
 
-def operation(
-    kind: begin_end.Kind, path: str, diff: str = "", move_to: str | None = None
-) -> Recipe:
-    """One file's part of a Begin/End Patch, without envelope or header."""
-    return operations([begin_end.parse_one(kind, path, diff, move_to)])
-
-
-def operations(steps: Sequence[FilePatch]) -> Recipe:
-    """Parsed operations in order, for a caller that wants to look at them first."""
+def _patch(draft: Draft, steps: Sequence[FilePatch]) -> None:
     if len(steps) > _MAX_OPERATIONS:
         raise ToolError("too_large", f"The patch names over {_MAX_OPERATIONS} files. Split it.")
-
-    def fill(draft: Draft) -> None:
-        for step in steps:
-            work_limit.check()
-            with _as_patch_failure(step.path):
-                _operate(draft, step)
-
-    return fill
+    for step in steps:
+        work_limit.check()
+        with _as_patch_failure(step.path):
+            _operate(draft, step)
 
 
 def _operate(draft: Draft, step: FilePatch) -> None:

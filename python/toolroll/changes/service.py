@@ -1,68 +1,106 @@
-"""Runs a recipe: lock, plan, describe, commit, and remember what was written."""
+"""Makes changes to files: lock, plan, describe, commit, and remember what was written."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
 
 from toolroll import _native
-from toolroll.changes import approvals, summary, transaction
+from toolroll.changes import approvals, planning, summary, transaction
 from toolroll.changes.locks import Busy, Locks
 from toolroll.changes.plan import Draft
 from toolroll.changes.planned import Slot
-from toolroll.changes.planning import Recipe
+from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
+from toolroll.requests import ChangeRequest
 from toolroll.results.changes import ChangeResult
 from toolroll.storage.disk import LocalFiles
 from toolroll.storage.writer import Files
 from toolroll.text import work_limit
-from toolroll.workspace.state import State
+
+if TYPE_CHECKING:
+    from toolroll.storage.fsspec.volume import Volume
 
 
-class Changer:
-    """One workspace's means of changing files. Get it by `workspace._part(Changer)`."""
+class _ProposedChange(NamedTuple):
+    """A change that awaits approval, with what is needed to tell that it is still the same."""
 
-    def __init__(self, state: State) -> None:
-        self._core, self._seen = state._core, state._seen
-        self._max_bytes = state._config.limits.edit_file_bytes
-        self._files = _files_for(state)
-        self._volume = id(state._config.backend)
+    request: ChangeRequest
+    require_read: bool
+    files: approvals.Pending
+    fingerprint: object
+
+
+class ChangeService:
+    """One workspace's means of changing files.
+
+    `seen` is the workspace's record of what it last read or wrote: a digest by real path.
+    """
+
+    def __init__(
+        self,
+        config: WorkspaceConfig,
+        engine: _native.Engine,
+        volume: "Volume | None",
+        seen: dict[bytes, bytes | None],
+    ) -> None:
+        self._engine = engine
+        self._seen = seen
+        self._max_bytes = config.limits.edit_file_bytes
+        self._files = _files_for(volume)
+        self._volume = id(config.backend)
+        self._proposals: dict[int, _ProposedChange] = {}
+        self._proposal_ids = count(1)
 
     def change(
-        self, recipe: Recipe, *, require_read: bool = False, dry_run: bool = False
+        self, request: ChangeRequest, *, require_read: bool = False, dry_run: bool = False
     ) -> ChangeResult:
-        with work_limit.bounded(), self._planned(recipe, require_read, lambda slot: None) as slots:
+        """Plans a change and, unless `dry_run`, commits it."""
+        with work_limit.bounded(), self._planned(request, require_read) as slots:
             result = summary.describe(slots, dry_run=dry_run).result
             if not dry_run:
                 self._commit(slots)
         return result
 
-    def propose(
-        self, recipe: Recipe, *, require_read: bool = False
-    ) -> tuple[ChangeResult, Callable[[], ChangeResult]]:
-        """A dry run, and a function that makes that very change or raises `stale_file`."""
-        pending = approvals.Pending(self._volume)
-        with work_limit.bounded(), self._planned(recipe, require_read, pending.watch) as slots:
-            proposed = summary.describe(slots, dry_run=True)
+    def propose(self, request: ChangeRequest, *, require_read: bool = False) -> tuple[int, str]:
+        """Plans a change without making it. Returns an id for `commit`, and the diff."""
+        files = approvals.Pending(self._volume)
+        with work_limit.bounded(), self._planned(request, require_read, files.watch) as slots:
+            result, fingerprint = summary.describe(slots, dry_run=True)
+        proposal_id = next(self._proposal_ids)
+        self._proposals[proposal_id] = _ProposedChange(request, require_read, files, fingerprint)
+        return proposal_id, result.diff
 
-        def apply() -> ChangeResult:
-            with work_limit.bounded(), self._planned(recipe, require_read, pending.verify) as slots:
-                result, essence = summary.describe(slots, dry_run=False)
-                if essence != proposed.essence:
-                    raise approvals.stale(" or ".join(file.path for file in result.files[:3]))
-                self._commit(slots)
-            return result
+    def commit(self, proposal_id: int) -> ChangeResult:
+        """Plans a proposed change again under its locks, and makes it if it is still the same."""
+        proposed = self._proposals.pop(proposal_id, None)
+        if proposed is None:
+            raise approvals.stale("The workspace")
+        planned = self._planned(proposed.request, proposed.require_read, proposed.files.verify)
+        with work_limit.bounded(), planned as slots:
+            result, fingerprint = summary.describe(slots, dry_run=False)
+            if fingerprint != proposed.fingerprint:
+                raise approvals.stale(" or ".join(file.path for file in result.files[:3]))
+            self._commit(slots)
+        return result
 
-        return proposed.result, apply
+    def discard(self, proposal_id: int) -> None:
+        """Forgets a proposal, if it is still known."""
+        self._proposals.pop(proposal_id, None)
 
     @contextmanager
     def _planned(
-        self, recipe: Recipe, require_read: bool, loaded: Callable[[Slot], None]
+        self,
+        request: ChangeRequest,
+        require_read: bool,
+        loaded: Callable[[Slot], None] = lambda slot: None,
     ) -> Iterator[Collection[Slot]]:
-        """The plan, with its files locked."""
+        """The plan, with its files locked. Planning starts over if waiting could deadlock."""
         locks = Locks()
         try:
             while True:
                 draft = Draft(
-                    self._core,
+                    self._engine,
                     self._files,
                     locks,
                     max_bytes=self._max_bytes,
@@ -71,7 +109,7 @@ class Changer:
                     loaded=loaded,
                 )
                 try:
-                    recipe(draft)
+                    planning.plan_change(draft, request)
                     break
                 except Busy:
                     locks.release()
@@ -84,17 +122,21 @@ class Changer:
             locks.release()
 
     def _commit(self, slots: Collection[Slot]) -> None:
-        transaction.commit(self._core, self._files, slots)
+        transaction.commit(self._engine, self._files, slots)
         approvals.note_committed(self._volume, slots)
-        known = {slot.real: self._knowledge(slot) for slot in slots}
+        known = {slot.real: self._digest_to_remember(slot) for slot in slots}
         for real, digest in known.items():
             if digest is None:
                 self._seen.pop(real, None)
             else:
                 self._seen[real] = digest
 
-    def _knowledge(self, slot: Slot) -> bytes | None:
-        """What to remember of a file. One that had changed unseen stays stale through an edit."""
+    def _digest_to_remember(self, slot: Slot) -> bytes | None:
+        """What `seen` holds for a path after the commit.
+
+        If somebody else changed the file after it was last read, an edit does not show the model
+        that change. The old digest is kept then, so that a later `write` is still refused.
+        """
         file = slot.file
         if file is None or file.is_link:
             return None
@@ -104,9 +146,9 @@ class Changer:
         return _native.digest(file.data)
 
 
-def _files_for(state: State) -> Files:
-    if state._volume is None:
+def _files_for(volume: "Volume | None") -> Files:
+    if volume is None:
         return LocalFiles()
     from toolroll.storage.fsspec.fsspec_writer import FsspecFiles
 
-    return FsspecFiles(state._volume)
+    return FsspecFiles(volume)

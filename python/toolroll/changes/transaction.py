@@ -15,11 +15,11 @@ from toolroll.storage.writer import Files, Journal, Put
 _log = logging.getLogger("toolroll")
 
 
-def commit(core: _native.Core, files: Files, slots: Collection[Slot]) -> None:
+def commit(engine: _native.Engine, files: Files, slots: Collection[Slot]) -> None:
     """Stages every file, puts each in place, then removes. Whatever stops it, all is undone."""
     journal = Journal()
     try:
-        _carry_out(core, files, [slot for slot in slots if slot.changed], journal)
+        _carry_out(engine, files, [slot for slot in slots if slot.changed], journal)
     except BaseException as error:
         stuck = _roll_back(journal)
         if not isinstance(error, ToolError):
@@ -35,7 +35,7 @@ def commit(core: _native.Core, files: Files, slots: Collection[Slot]) -> None:
             os.close(folder)
 
 
-def _carry_out(core: _native.Core, files: Files, slots: list[Slot], journal: Journal) -> None:
+def _carry_out(engine: _native.Engine, files: Files, slots: list[Slot], journal: Journal) -> None:
     def staged(slot: Slot, location: Location) -> Callable[[], None]:
         return files.stage(_put(slot, location, alone=len(slots) == 1), journal)
 
@@ -57,7 +57,7 @@ def _carry_out(core: _native.Core, files: Files, slots: list[Slot], journal: Jou
     for slot in slots:
         if slot.file and not slot.location:
             with _step(slot):
-                staged(slot, core.locate(slot.path, write=True, follow=False))()
+                staged(slot, engine.locate(slot.path, write=True, follow=False))()
 
 
 def _put(slot: Slot, location: Location, *, alone: bool) -> Put:

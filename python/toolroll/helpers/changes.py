@@ -2,18 +2,15 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.helpers import workspaces
 from toolroll.helpers.output import Output, Value, answer
+from toolroll.requests import ApplyPatch, ChangeRequest, Edit, EditFile, WriteFile
 from toolroll.results.changes import FileChange
-
-if TYPE_CHECKING:
-    from toolroll.changes.planning import Recipe
-    from toolroll.requests import Edit
+from toolroll.workspace import operations_of
 
 _SPELLINGS = {
     **dict.fromkeys(("oldStr", "old"), "old_str"),
@@ -38,7 +35,7 @@ def change_file(parameters: Mapping[str, Any], cwd: StrPath, fs: Any = None) -> 
         given = _checked(parameters, "parameters", _PARAMETERS)
         if not file:
             raise ToolError("invalid_input", "path is required.")
-        changed = workspaces.project(cwd, fs)._changer.change(_recipe(file, given))
+        changed = operations_of(workspaces.project(cwd, fs)).change(_request(file, given))
         return {"message": _message(changed.files[0]), "unifiedDiff": changed.diff}
 
     return answer(work, file=file)
@@ -48,9 +45,8 @@ def run_file_change_hooks() -> None:
     """Does nothing, as in Codebuff's SDK. `Toolkit(on_change=...)` runs a hook after a change."""
 
 
-def _recipe(path: str, given: Value) -> "Recipe":
-    from toolroll.changes import planning
-
+def _request(path: str, given: Value) -> ChangeRequest:
+    """The one change that the parameters ask for."""
     single = {key: given[key] for key in _REPLACEMENT if key in given}
     replaces = bool(single.get("old_str") or single.get("new_str"))
     several = given.get("replacements")
@@ -62,32 +58,18 @@ def _recipe(path: str, given: Value) -> "Recipe":
         raise ToolError("invalid_input", "type must be file or patch.")
     if not writes:
         listed = several if isinstance(several, list | tuple) and several else [several or single]
-        return planning.edit(path, [*map(_edit, listed)])
+        return EditFile(path, [*map(_edit, listed)])
     if given.get("type") == "patch":
-        return _patch(path, _text(given, "content"))
+        return ApplyPatch(_text(given, "content"), path)
     # These workspaces serve every caller, so what one of them last wrote says nothing of another.
-    return planning.write(path, _text(given, "content"), check_stale=False)
+    return WriteFile(path, _text(given, "content"), check_stale=False)
 
 
-def _edit(replacement: object) -> "Edit":
-    from toolroll.requests import Edit
-
+def _edit(replacement: object) -> Edit:
     given = _checked(replacement, "A replacement", _REPLACEMENT)
     if not isinstance(every := given.get("allow_multiple", False), bool):
         raise ToolError("invalid_input", "allow_multiple must be true or false.")
     return Edit(_text(given, "old_str"), _text(given, "new_str"), every)
-
-
-def _patch(path: str, diff: str) -> "Recipe":
-    """The diff applies to `path`, whichever file its header names, if it has one."""
-    from toolroll.changes import planning
-    from toolroll.text.patch import parsing
-
-    header = "--- file\n+++ file\n" if diff.lstrip("\r\n").startswith("@@") else ""
-    first, *others = parsing.parse(header + diff)
-    if others or first.kind not in ("add", "update"):
-        raise ToolError("patch_failed", "The patch must create or update just one file.")
-    return planning.operations([replace(first, path=path, target=None)])
 
 
 def _checked(given: object, what: str, keys: tuple[str, ...]) -> Value:

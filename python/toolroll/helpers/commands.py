@@ -1,18 +1,19 @@
 """run_terminal_command, and the jobs that it starts."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from toolroll import config
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.helpers import workspaces
 from toolroll.helpers.output import Output, Value, answer, seconds
+from toolroll.output.excerpt import excerpt
+from toolroll.requests import CommandRequest, JobRequest
 from toolroll.results.shell import Job
-
-if TYPE_CHECKING:
-    from toolroll.shell import Outcome
-    from toolroll.shell.text import Captured
+from toolroll.shell.outcome import CommandOutcome
+from toolroll.shell.streams import Captured, clean
+from toolroll.workspace import operations_of
 
 _STREAM_CHARS = 50_000
 _KEEP_BYTES = 1024 * 1024
@@ -35,14 +36,15 @@ def run_terminal_command(
         if process_type not in ("SYNC", "BACKGROUND"):
             raise ToolError("invalid_input", "process_type must be SYNC or BACKGROUND.")
         background = process_type == "BACKGROUND"
-        outcome = workspaces.shell()._run(
-            command,
+        request = CommandRequest(
+            command=command,
             timeout=None if background else seconds(timeout_seconds),
             cwd=config.absolute(cwd, None),
             background=background,
-            env=env,
+            env=env or {},
             keep_bytes=_KEEP_BYTES,
         )
+        outcome = operations_of(workspaces.shell()).run(request)
         value = _value(outcome)
         if outcome.timed_out:
             value.pop("exitCode", None)
@@ -64,13 +66,15 @@ def job(
     def work() -> Value:
         if action not in ("output", "wait", "kill"):
             raise ToolError("invalid_input", "action must be output, wait or kill.")
-        outcome = workspaces.shell()._look(action, process_id, timeout=seconds(timeout_seconds))
+        job_id = None if process_id is None else str(process_id)
+        request = JobRequest(action, job_id, seconds(timeout_seconds))
+        outcome = operations_of(workspaces.shell()).job(request)
         return {"command": outcome.job and outcome.job.command, **_value(outcome)}
 
     return answer(work)
 
 
-def _value(outcome: "Outcome") -> Value:
+def _value(outcome: CommandOutcome) -> Value:
     value: Value = {"stdout": _text(outcome.stdout), "stderr": _text(outcome.stderr)}
     if outcome.exit_code is not None:
         value["exitCode"] = outcome.exit_code
@@ -85,10 +89,8 @@ def _status(job: Job) -> str:
     return "running" if job.running else "error" if job.exit_code or job.killed else "completed"
 
 
-def _text(stream: "Captured") -> str:
-    from toolroll.shell import text
-
-    whole = text.clean(stream.text())
+def _text(stream: Captured) -> str:
+    whole = clean(stream.text())
     if len(whole) <= _STREAM_CHARS:
         return whole
-    return text.excerpt(stream, max_bytes=_STREAM_CHARS, max_lines=_STREAM_CHARS).text
+    return excerpt(stream, max_bytes=_STREAM_CHARS, max_lines=_STREAM_CHARS).text

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from toolroll import _native
 from toolroll.concurrency import threads
 from toolroll.config import StrPath, strings
 from toolroll.errors import ToolError
 from toolroll.helpers import workspaces
-from toolroll.workspace import Workspace
+from toolroll.operations import PathInfo
+from toolroll.workspace import Workspace, operations_of
 
 FileFilter = Callable[[str], Any]
 
@@ -52,15 +52,16 @@ class _Reader:
 
     def __init__(self, workspace: Workspace, file_filter: FileFilter | None) -> None:
         self._workspace, self._filter = workspace, file_filter
+        self._operations = operations_of(workspace)
         self._visible: dict[str, set[str]] = {}
 
     def text_or_marker(self, path: str) -> str:
         try:
-            return self._read(self._workspace._core.locate(path))
+            return self._read(self._operations.locate(path))
         except ToolError as error:
             return _MARKERS.get(error.code, _UNREADABLE)
 
-    def _read(self, place: _native.Location) -> str:
+    def _read(self, place: PathInfo) -> str:
         # A link is judged by its own name and by its target's.
         names = dict.fromkeys((place.path, place.resolved))
         statuses = {name: self._status(name) for name in names}
@@ -71,15 +72,11 @@ class _Reader:
         if any(status == "allow" and self._ignored(name) for name, status in statuses.items()):
             return _IGNORED
         try:
-            data = self._workspace._core.read_bytes(place, _MAX_BYTES)
+            return self._operations.read_text(place.path, _MAX_BYTES)
         except ToolError as error:
             if error.code != "too_large":
                 raise
             return f"[TOO_LARGE] [{self._size(place.resolved) / _MAX_BYTES:.2f}Mb]"
-        if (detected := _native.detect(data)) is None:
-            return _UNREADABLE
-        encoding, bom = detected
-        return _native.decode(data[bom:], encoding)
 
     def _status(self, path: str) -> str:
         if self._filter is None:

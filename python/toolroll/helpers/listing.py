@@ -8,7 +8,7 @@ from toolroll.helpers import workspaces
 from toolroll.helpers.output import Output, Value, answer
 from toolroll.profiles.searching import one_level
 from toolroll.results.search import Coverage
-from toolroll.workspace import Workspace
+from toolroll.workspace import Workspace, operations_of
 
 _GROUPS = {"file": "files", "dir": "directories", "symlink": "symlinks", "special": "special"}
 
@@ -24,7 +24,7 @@ def glob(
     def work() -> Value:
         workspace = workspaces.project(project_path, fs)
         found = workspace.glob(one_level(pattern), path=cwd)
-        prefix = f"{workspace._core.locate(cwd).path}/" if cwd else None
+        prefix = f"{operations_of(workspace).locate(cwd).path}/" if cwd else None
         if prefix and not found.paths and pattern.startswith(prefix):
             found = workspace.glob(one_level(pattern.removeprefix(prefix)), path=cwd)
         files = list(found.paths)

@@ -1,7 +1,7 @@
 """code_search."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -12,9 +12,10 @@ from toolroll.config import StrPath
 from toolroll.helpers import workspaces
 from toolroll.helpers.flags import Flags, parse
 from toolroll.helpers.output import Output, Value, answer, require_counts, seconds
+from toolroll.output.budget import fit_rows
+from toolroll.output.matches import file_rows, format_line, rows_with_context
+from toolroll.output.pages import Cut
 from toolroll.results.search import GrepLine, GrepResult
-from toolroll.tools.grep import file_rows, format_line, rows_with_context
-from toolroll.tools.paging import Cut
 
 _LINE_CHARS = 2000
 _NAMED_FILES = 5
@@ -127,15 +128,15 @@ def _value(found: GrepResult, flags: Flags, caps: _Caps) -> Value:
         said = []
         if paths := [path for row, path in capped if row < shown]:
             named = ", ".join(paths[:_NAMED_FILES]) + ", ..." * (len(paths) > _NAMED_FILES)
-            said.append(f"[Results limited to {caps.per_file} per file in: {named}]")
+            said.append(f"Results limited to {caps.per_file} per file in: {named}")
         if more and shown == caps.total:
-            said.append(f"[Global limit of {caps.total} results reached; more exist]")
+            said.append(f"Global limit of {caps.total} results reached; more exist")
         elif more or shown < len(rows):
-            said.append(f"[Output truncated at {caps.chars} characters; more exist]")
+            said.append(f"Output truncated at {caps.chars} characters; more exist")
         return said
 
-    shown = _fit(rows, caps.chars, notices)
-    said = notices(shown)
+    shown = fit_rows(rows, caps.chars, notices, measure=len, at_least=0)
+    said = [f"[{notice}]" for notice in notices(shown)]
     text = "\n".join(rows[:shown])
     if rows and not shown:
         room = caps.chars - len(said[0]) - 1
@@ -175,14 +176,3 @@ def _first_matches(lines: list[GrepLine], count: int, after: int) -> list[GrepLi
         return lines
     end = min(numbers[count - 1] + after, numbers[count] - 1)
     return [line for line in lines if line.line <= end]
-
-
-def _fit(rows: Sequence[str], chars: int, notices: Callable[[int], list[str]]) -> int:
-    """How many whole rows fit together with `notices(that many)`."""
-    shown, used = len(rows), sum(len(row) + 1 for row in rows)
-    while shown and (
-        used - 1 > chars or used + sum(len(notice) + 1 for notice in notices(shown)) - 1 > chars
-    ):
-        shown -= 1
-        used -= len(rows[shown]) + 1
-    return shown

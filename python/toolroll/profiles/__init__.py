@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any
 
+from toolroll import tools
 from toolroll.config import WorkspaceOptions
 from toolroll.errors import ErrorCode, ToolError
 from toolroll.limits import DEFAULT_LIMITS, Limits
-from toolroll.tools.declaration import Tool
-from toolroll.workspace.fetching import WEB_MODULES
+from toolroll.tools.definition import Tool
 
 NAMES = ("toolnexus", "edge-pi", "clarvis", "nah")
 
@@ -23,8 +23,7 @@ class Profile:
 
     `sets` holds at least "default" and "all". `load` gives a tool of "all" by its name. `options`
     and `require_read_before_write` are defaults for the host's. `codes` renames error codes.
-    `error_text` replaces the JSON envelope; it gets the tool's name. `extras` gives the optional
-    install that a tool needs, and the modules in it.
+    `error_text` replaces the JSON envelope; it gets the tool's name.
     """
 
     sets: Mapping[str, Sequence[str]]
@@ -33,7 +32,6 @@ class Profile:
     require_read_before_write: bool = False
     codes: Mapping[ErrorCode, ErrorCode] = field(default_factory=dict)
     error_text: Callable[[str, ToolError], str] | None = None
-    extras: ClassVar = {"webfetch": ("web", WEB_MODULES)}
 
     def options_under(self, given: WorkspaceOptions) -> WorkspaceOptions:
         """The host's options over the profile's: `env` by variable and `limits` by field."""
@@ -57,22 +55,7 @@ def _changes(limits: Limits, *, onto: Limits) -> Limits:
     return replace(onto, **{**changed, "max_output_bytes": limits.max_output_bytes})
 
 
-def _built_in(name: str) -> Tool[Any]:
-    tool: Tool[Any] = import_module(f"toolroll.tools.{name}").TOOL
-    return tool
-
-
-_READ_ONLY = ("read", "list", "glob", "grep")
-_DEFAULT = (*_READ_ONLY, "edit", "write", "apply_patch", "bash", "job")
-_OWN = Profile(
-    sets={
-        "read_only": _READ_ONLY,
-        "coding": ("read", "edit", "write", "bash", "job"),
-        "default": _DEFAULT,
-        "all": (*_DEFAULT, "webfetch", "question", "todowrite", "recall"),
-    },
-    load=_built_in,
-)
+_OWN = Profile(sets=tools.SETS, load=tools.load)
 
 
 def named(name: str | None) -> Profile:

@@ -7,18 +7,19 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from toolroll.changes import planning
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
+from toolroll.output import Output, command, matches, pages
+from toolroll.output.budget import fit_rows
+from toolroll.output.words import counted
 from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
-from toolroll.profiles.forms import Unadvertised, counted, profile_of
-from toolroll.requests import Edit
-from toolroll.results.changes import ChangeResult, FileChange
+from toolroll.profiles.forms import Unadvertised, profile_of
+from toolroll.requests import ApplyPatch, EditFile, WriteFile
+from toolroll.results.changes import FileChange
 from toolroll.text.patch import parsing
-from toolroll.tools import apply_patch, edit, glob, grep, paging, write
+from toolroll.tools import apply_patch, edit, glob, grep, write
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 _STREAM_BYTES = 16_384
 _NO_MATCHES = "(no matches)"
@@ -40,7 +41,7 @@ class GlobArguments(Arguments):
 
 
 class GrepArguments(Arguments):
-    _spellings = {"before": ("B",), "after": ("A",)}
+    spellings = {"before": ("B",), "after": ("A",)}
 
     pattern: str
     path: str | None = None
@@ -90,7 +91,7 @@ def _glob(call: Call, args: GlobArguments) -> Output:
     found = call.workspace.glob(
         args.pattern,
         path=args.path,
-        limit=paging.row_limit(call, None, call.config.limits.glob_paths),
+        limit=pages.row_limit(call, None, call.limits.glob_paths),
         sort="mtime",
         include_ignored=not args.respect_gitignore,
     )
@@ -106,14 +107,14 @@ def _glob(call: Call, args: GlobArguments) -> Output:
 
 
 def _grep(call: Call, args: GrepArguments) -> Output:
-    limit = paging.row_limit(call, args.limit, call.config.limits.grep_matches)
+    limit = pages.row_limit(call, args.limit, call.limits.grep_matches)
     dot = "(?s)" if args.multiline and not args.literal else ""
     found = searching.search(call, args, pattern=dot + args.pattern, limit=limit)
     if args.mode == "content":
         grouped = bool(args.context or args.before or args.after)
-        rows, cuts = grep.match_rows(call, found, grep.format_line, grouped=grouped)
+        rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
     else:
-        rows, cuts = grep.file_rows(found, args.mode), []
+        rows, cuts = matches.file_rows(found, args.mode), []
     return searching.page(
         call,
         found,
@@ -126,30 +127,31 @@ def _grep(call: Call, args: GrepArguments) -> Output:
     )
 
 
-def _wrote(call: Call, args: write.WriteArguments, result: ChangeResult) -> Output:
+def _write(call: Call, args: write.WriteArguments) -> Output:
+    result = call.change(WriteFile(args.path, args.content))
     file = result.files[0]
     how = "created" if file.action == "added" else "overwritten"
     return Output(f"Wrote {file.size} bytes to {file.path} ({how}).")
 
 
-def _multi_edit(args: MultiEditArguments) -> planning.Recipe:
-    edits = [Edit(one.old_string, one.new_string, one.replace_all) for one in args.edits]
-    return planning.edit(args.path, edits)
-
-
-def _edited(call: Call, args: editing.EditArguments, result: ChangeResult) -> Output:
+def _edit(call: Call, args: editing.EditArguments) -> Output:
+    result = call.change(EditFile(args.path, args.as_edits()))
     text = f"Replaced {counted(result.replacements, 'occurrence')} in {result.files[0].path}."
-    return Output(text, editing.loosely(result))
+    return Output(text, editing.tolerance_notices(result))
 
 
-def _multi_edited(call: Call, args: MultiEditArguments, result: ChangeResult) -> Output:
+def _multi_edit(call: Call, args: MultiEditArguments) -> Output:
+    result = call.change(EditFile(args.path, [each.as_edit() for each in args.edits]))
     text = f"Applied {counted(len(args.edits), 'edit')} to {result.files[0].path}."
-    return Output(text, editing.loosely(result))
+    return Output(text, editing.tolerance_notices(result))
 
 
-def _patch(args: apply_patch.ApplyPatchArguments) -> planning.Recipe:
-    """A deleted path may come again, since that is how git writes a change of type."""
-    steps = parsing.parse(args.patch)
+def _refuse_repeated_paths(patch: str) -> None:
+    """Refuses a patch that names a file twice.
+
+    A deleted path may come again, since that is how git writes a change of type.
+    """
+    steps = parsing.parse(patch)
     named = Counter(
         path
         for step in steps
@@ -159,17 +161,18 @@ def _patch(args: apply_patch.ApplyPatchArguments) -> planning.Recipe:
     if twice := [path for path, times in named.items() if times > 1]:
         message = f"Nothing was changed. The patch names {twice[0]} twice: join its hunks."
         raise ToolError("patch_failed", message, path=twice[0])
-    return planning.operations(steps)
 
 
-def _patched(call: Call, args: apply_patch.ApplyPatchArguments, result: ChangeResult) -> Output:
+def _patch(call: Call, args: apply_patch.ApplyPatchArguments) -> Output:
+    _refuse_repeated_paths(args.patch)
+    result = call.change(ApplyPatch(args.patch))
     rows = ["Applied patch:", *map(_patched_file, result.files)]
 
     def notices(shown: int) -> list[str]:
         more = [f"{len(rows) - shown} more files were changed"] * (shown < len(rows))
-        return [*editing.loosely(result), *more]
+        return [*editing.tolerance_notices(result), *more]
 
-    shown = paging.fit(rows, call.budget, notices)
+    shown = fit_rows(rows, call.budget, notices)
     return Output("\n".join(rows[:shown]), notices(shown), truncated=shown < len(rows))
 
 
@@ -198,8 +201,10 @@ def _bash(call: Call, args: BashArguments) -> Output:
         }
         return Output(json.dumps(fields, ensure_ascii=False), error="timeout" if late else None)
 
-    caps = (call.config.limits.bash_lines, _STREAM_BYTES)
-    return shell.tails(call, outcome, [outcome.stdout, outcome.stderr], caps, form)
+    streams = [outcome.stdout, outcome.stderr]
+    return command.render_tails(
+        call, outcome, streams, form, max_lines=call.limits.bash_lines, max_bytes=_STREAM_BYTES
+    )
 
 
 PROFILE = profile_of(
@@ -210,6 +215,7 @@ PROFILE = profile_of(
             arguments=ReadArguments,
             run=_read,
             effect="read",
+            operation="read",
         ),
         Tool(
             name="list_dir",
@@ -217,6 +223,7 @@ PROFILE = profile_of(
             arguments=ListArguments,
             run=_list,
             effect="read",
+            operation="list",
         ),
         Tool(
             name="glob",
@@ -224,6 +231,7 @@ PROFILE = profile_of(
             arguments=GlobArguments,
             run=_glob,
             effect="read",
+            operation="glob",
         ),
         Tool(
             name="grep",
@@ -231,31 +239,34 @@ PROFILE = profile_of(
             arguments=GrepArguments,
             run=_grep,
             effect="read",
+            operation="grep",
         ),
-        editing.writer("write_file", _wrote),
-        change_tool(
+        editing.writer("write_file", _write),
+        Tool(
             name="edit_file",
             description=edit.DESCRIPTION.replace("read,", "read_file,"),
             arguments=editing.EditArguments,
-            recipe=editing.recipe,
-            render=_edited,
+            run=_edit,
+            effect="write",
+            operation="edit",
         ),
-        change_tool(
+        Tool(
             name="multi_edit",
             description="Make several edit_file replacements in one file, in order, all or none.",
             arguments=MultiEditArguments,
-            recipe=_multi_edit,
-            render=_multi_edited,
+            run=_multi_edit,
+            effect="write",
         ),
-        change_tool(
+        Tool(
             name="apply_patch",
             description=(
                 "Apply a unified diff to all of its files, or to none. "
                 "/dev/null creates or deletes; differing paths rename."
             ),
             arguments=apply_patch.ApplyPatchArguments,
-            recipe=_patch,
-            render=_patched,
+            run=_patch,
+            effect="write",
+            operation="apply_patch",
         ),
         shell.tool(
             "Gives JSON: exit_code, stdout, stderr, signal, timed_out.",

@@ -7,13 +7,14 @@ from pydantic import Field
 from toolroll.config import Config
 from toolroll.errors import ToolError
 from toolroll.limits import DEFAULT_LIMITS, Limits
+from toolroll.output import Output, command, matches, pages
+from toolroll.output.diff_view import with_diff
 from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
 from toolroll.profiles.forms import Unadvertised, profile_of
-from toolroll.results.changes import ChangeResult
-from toolroll.tools import grep, paging, write
+from toolroll.requests import EditFile, WriteFile
+from toolroll.tools import grep, write
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.changing import change_tool, with_diff
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
@@ -67,24 +68,35 @@ def _bash(call: Call, args: BashArguments) -> Output:
         text = texts[0] or "(no output)" * (not notices)
         return Output(text, [*notices, *ending], error=error)
 
-    caps = (call.config.limits.bash_lines, call.budget)
-    return shell.tails(call, outcome, [outcome.output], caps, form)
-
-
-def _edited(call: Call, args: EditArguments, result: ChangeResult) -> Output:
-    return with_diff(
-        call, f"Successfully replaced text in {args.path}.", result, editing.loosely(result)
+    return command.render_tails(
+        call,
+        outcome,
+        [outcome.output],
+        form,
+        max_lines=call.limits.bash_lines,
+        max_bytes=call.budget,
     )
 
 
-def _wrote(call: Call, args: write.WriteArguments, result: ChangeResult) -> Output:
+def _edit(call: Call, args: EditArguments) -> Output:
+    result = call.change(EditFile(args.path, args.as_edits()))
+    return with_diff(
+        call,
+        f"Successfully replaced text in {args.path}.",
+        result,
+        editing.tolerance_notices(result),
+    )
+
+
+def _write(call: Call, args: write.WriteArguments) -> Output:
+    result = call.change(WriteFile(args.path, args.content))
     return Output(f"Successfully wrote {result.files[0].size} bytes to {args.path}")
 
 
 def _grep(call: Call, args: GrepArguments) -> Output:
-    limit = paging.row_limit(call, args.limit, call.config.limits.grep_matches)
+    limit = pages.row_limit(call, args.limit, call.limits.grep_matches)
     found = searching.search(call, args, limit=limit)
-    rows, cuts = grep.match_rows(call, found, searching.spaced, grouped=args.context > 0)
+    rows, cuts = matches.match_rows(call, found, searching.spaced, grouped=args.context > 0)
     return searching.page(
         call,
         found,
@@ -97,11 +109,11 @@ def _grep(call: Call, args: GrepArguments) -> Output:
 
 
 def _ls(call: Call, args: LsArguments) -> Output:
-    limit = args.limit or call.config.limits.list_entries
+    limit = args.limit or call.limits.list_entries
     found = searching.folder(call, args.path)
     entries = tuple(sorted(found.entries, key=searching.by_name)[:limit])
     found = replace(found, entries=entries, truncated=found.truncated or found.total > limit)
-    rows = [*map(searching.label, entries)]
+    rows = [*map(pages.entry_label, entries)]
     return searching.listing(call, found, rows, step="raise limit or use find")
 
 
@@ -113,26 +125,29 @@ PROFILE = profile_of(
             arguments=reading.ReadArguments,
             run=_read,
             effect="read",
+            operation="read",
         ),
         shell.tool(
             "Gives the end of stdout and stderr together; longer output is saved to a file.",
             BashArguments,
             _bash,
         ),
-        change_tool(
+        Tool(
             name="edit",
             description="Replace oldText, which must occur once in the file. Gives a diff.",
             arguments=EditArguments,
-            recipe=editing.recipe,
-            render=_edited,
+            run=_edit,
+            effect="write",
+            operation="edit",
         ),
-        editing.writer("write", _wrote),
+        editing.writer("write", _write),
         Tool(
             name="grep",
             description="Search file contents by regex. Gives path:line: text. Obeys .gitignore.",
             arguments=GrepArguments,
             run=_grep,
             effect="read",
+            operation="grep",
         ),
         searching.finder("find", nothing="No files found matching pattern"),
         Tool(
@@ -141,6 +156,7 @@ PROFILE = profile_of(
             arguments=LsArguments,
             run=_ls,
             effect="read",
+            operation="list",
         ),
     ],
     read_only=("read", "grep", "find", "ls"),

@@ -1,14 +1,14 @@
-"""Changing a file in another system's form."""
+"""What the profiles' tools that change files share."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from toolroll.changes import planning
+from toolroll.output import Output
 from toolroll.requests import Edit
 from toolroll.results.changes import ChangeResult
 from toolroll.tools import write
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 
 class EditArguments(Arguments):
@@ -17,25 +17,19 @@ class EditArguments(Arguments):
     new_string: str
     replace_all: bool = False
 
-
-def recipe(args: EditArguments, *, exact: bool = False) -> planning.Recipe:
-    edit = Edit(args.old_string, args.new_string, args.replace_all)
-    return planning.edit(args.path, [edit], exact=exact)
+    def as_edits(self) -> list[Edit]:
+        return [Edit(self.old_string, self.new_string, self.replace_all)]
 
 
 def writer(
-    name: str, render: Callable[[Call, write.WriteArguments, ChangeResult], Output]
+    name: str, run: Callable[[Call, write.WriteArguments], Output]
 ) -> Tool[write.WriteArguments]:
     """The write tool, with another name and another answer."""
-    return change_tool(
-        name=name,
-        description=write.DESCRIPTION,
-        arguments=write.WriteArguments,
-        recipe=write.recipe,
-        render=render,
-    )
+    return replace(write.TOOL, name=name, run=run)
 
 
-def loosely(result: ChangeResult) -> list[str]:
-    """The notice for a change whose text matched only tolerantly."""
-    return ["fuzzy match: whitespace or punctuation differed; check the result"] * result.tolerant
+def tolerance_notices(result: ChangeResult) -> list[str]:
+    """A notice if the change's text matched only tolerantly."""
+    if not result.tolerant:
+        return []
+    return ["fuzzy match: whitespace or punctuation differed; check the result"]

@@ -6,9 +6,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic.json_schema import SkipJsonSchema
 
+from toolroll.output import Output
+from toolroll.output.budget import size
 from toolroll.profiles import Profile
-from toolroll.tools.declaration import Call, Output, Tool
-from toolroll.tools.paging import size
+from toolroll.tools.definition import Call, Tool
 
 T = TypeVar("T")
 
@@ -24,11 +25,6 @@ def profile_of(
     names = tuple(by_name)
     sets = {"read_only": read_only, "coding": coding, "default": names, "all": names}
     return Profile(sets=sets, load=by_name.__getitem__, **fields)
-
-
-def counted(count: int, noun: str) -> str:
-    ending = "es" if noun.endswith("ch") else "s"
-    return f"{count} {noun}{ending * (count != 1)}"
 
 
 def within(call: Call, budget: int) -> Call:

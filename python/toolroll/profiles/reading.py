@@ -5,14 +5,15 @@ from collections.abc import Callable
 from pydantic import Field
 
 from toolroll.errors import ToolError
+from toolroll.output import Output, file_page
 from toolroll.profiles.forms import Unadvertised, within
 from toolroll.tools import read
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output
+from toolroll.tools.definition import Call
 
 
 class ReadArguments(Arguments):
-    _spellings = read.ReadArguments._spellings
+    spellings = read.ReadArguments.spellings
 
     path: str
     offset: int = Field(1, description="First line, counted from 1")
@@ -24,17 +25,11 @@ def lines(
     call: Call, args: ReadArguments, row: Callable[[int, str], str], *, capped: bool = True
 ) -> Output:
     """`row(number, line)` for each line. If `capped`, no `limit` gets more than the default."""
-    limits = call.config.limits
-    limit = args.limit or limits.read_lines
-    page = call.workspace.read(
-        args.path,
-        offset=args.offset,
-        limit=min(limit, limits.read_lines) if capped else limit,
-        column=args.column,
-        width=limits.read_line_chars,
-        max_bytes=call.budget,
-    )
-    return read.render(call, page, row, column=args.column or 1)
+    limit = args.limit
+    if capped and limit:
+        limit = min(limit, call.limits.read_lines)
+    page = read.read_page(call, args.path, args.offset, limit, args.column)
+    return file_page.render(call, page, row, column=args.column or 1)
 
 
 def raw(call: Call, args: ReadArguments) -> Output:

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from toolroll.output import Output, matches, pages
 from toolroll.results.search import Entry, GlobResult, GrepLine, GrepResult, ListResult
-from toolroll.tools import glob, grep, paging
+from toolroll.tools import glob
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 Found = GlobResult | GrepResult | ListResult
 
@@ -23,7 +24,7 @@ OutputMode = Annotated[
 
 
 class FindArguments(Arguments):
-    _spellings = glob.GlobArguments._spellings
+    spellings = glob.GlobArguments.spellings
 
     pattern: str
     path: str | None = None
@@ -40,12 +41,12 @@ def page(
     step: str | None,
     offset: int = 0,
     total: int | None = None,
-    cuts: Sequence[paging.Cut] = (),
+    cuts: Sequence[pages.Cut] = (),
     to_see_ignored: str = "name one as path",
 ) -> Output:
-    """As many of `rows` as fit, or the text `nothing`. `paging.search_page` explains the rest."""
+    """As many of `rows` as fit, or the text `nothing`. `pages.search_page` explains the rest."""
     ignored = [f"ignored paths were skipped: {to_see_ignored}"] * found.coverage.ignored
-    output = paging.search_page(
+    output = pages.search_page(
         call,
         rows,
         noun=noun,
@@ -71,14 +72,14 @@ def search(call: Call, args: Arguments, **overrides: Any) -> GrepResult:
     asked = {**vars(args), **overrides}
     if asked.get("mode") == "files_with_matches":
         asked["mode"] = "files"
-    width = call.config.limits.grep_line_chars
+    width = call.limits.grep_line_chars
     return call.workspace.grep(**asked, width=width, max_bytes=call.budget)
 
 
 def spaced(line: GrepLine) -> str:
     """`path:N: text`, or `path-N- text` for context."""
     mark = ":" if line.is_match else "-"
-    return f"{line.path}{mark}{line.line}{mark} {grep.marked_text(line)}"
+    return f"{line.path}{mark}{line.line}{mark} {matches.marked_text(line)}"
 
 
 def one_level(pattern: str) -> str:
@@ -91,15 +92,22 @@ def finder(name: str, *, nothing: str) -> Tool[FindArguments]:
     """A glob tool whose results are relative to its `path`."""
 
     def run(call: Call, args: FindArguments) -> Output:
-        limit = paging.row_limit(call, args.limit, call.config.limits.glob_paths)
+        limit = pages.row_limit(call, args.limit, call.limits.glob_paths)
         found = call.workspace.glob(args.pattern, path=args.path, limit=limit)
-        base = call.workspace._core.locate(args.path or ".").path
+        base = call.operations.locate(args.path or ".").path
         rows = [_relative(path, base, call.config.root) for path in found.paths]
         step = step_for(found, rows, limit)
         return page(call, found, rows, noun="files", nothing=nothing, step=step)
 
     description = f"{glob.DESCRIPTION} Results are relative to path."
-    return Tool(name=name, description=description, arguments=FindArguments, run=run, effect="read")
+    return Tool(
+        name=name,
+        description=description,
+        arguments=FindArguments,
+        run=run,
+        effect="read",
+        operation="glob",
+    )
 
 
 def folder(call: Call, path: str, *, hidden: bool = True, details: bool = False) -> ListResult:
@@ -118,10 +126,6 @@ def by_name(entry: Entry) -> tuple[str, str]:
 
 def folders_first(entry: Entry) -> tuple[bool, tuple[str, str]]:
     return entry.kind != "dir", by_name(entry)
-
-
-def label(entry: Entry) -> str:
-    return f"{entry.name}/" if entry.kind == "dir" else entry.name
 
 
 def _relative(path: str, base: str, root: str) -> str:

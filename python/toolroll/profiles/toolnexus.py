@@ -1,20 +1,20 @@
 """toolnexus's ten built-in tools."""
 
 from dataclasses import replace
-from functools import partial
 
 from pydantic import Field
 
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
+from toolroll.output import Output, command, matches, pages
+from toolroll.output.words import counted
 from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
-from toolroll.profiles.forms import Unadvertised, counted, profile_of
-from toolroll.results.changes import ChangeResult
+from toolroll.profiles.forms import Unadvertised, profile_of
+from toolroll.requests import ApplyPatch, EditFile, WriteFile
 from toolroll.results.extras import Todo
-from toolroll.tools import apply_patch, commands, grep, paging, question, todowrite, webfetch, write
+from toolroll.tools import apply_patch, question, todowrite, webfetch, write
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 
 class BashArguments(Arguments):
@@ -60,7 +60,7 @@ class TodoArguments(Arguments):
 def _bash(call: Call, args: BashArguments) -> Output:
     outcome, late = shell.execute(call, args.command, args.timeout_ms, unit="ms", cwd=args.cwd)
     error, notices = shell.verdict(outcome, late)
-    output = commands.render(call, outcome, [*outcome.notices, *notices])
+    output = command.render(call, outcome, [*outcome.notices, *notices])
     output.error, output.metadata["exitCode"] = error, outcome.exit_code
     return output
 
@@ -77,29 +77,32 @@ def _read(call: Call, args: reading.ReadArguments) -> Output:
     return output
 
 
-def _wrote(call: Call, args: write.WriteArguments, result: ChangeResult) -> Output:
+def _write(call: Call, args: write.WriteArguments) -> Output:
+    result = call.change(WriteFile(args.path, args.content))
     size = result.files[0].size
     return Output(f"Wrote {size} bytes to {args.path}", metadata={"bytes": size})
 
 
-def _edited(call: Call, args: EditArguments, result: ChangeResult) -> Output:
+def _edit(call: Call, args: EditArguments) -> Output:
+    result = call.change(EditFile(args.path, args.as_edits(), exact=True))
     text = f"Edited {args.path} ({counted(result.replacements, 'replacement')})"
     return Output(text, metadata={"replacements": result.replacements})
 
 
 def _grep(call: Call, args: GrepArguments) -> Output:
-    limit = paging.row_limit(call, args.limit, call.config.limits.grep_matches)
+    limit = pages.row_limit(call, args.limit, call.limits.grep_matches)
     found = searching.search(call, args, limit=limit)
-    rows, cuts = grep.match_rows(call, found, grep.format_line)
+    rows, cuts = matches.match_rows(call, found, matches.format_line)
     step = searching.step_for(found, rows, limit)
     return searching.page(call, found, rows, noun="matches", nothing="", step=step, cuts=cuts)
 
 
-def _patched(call: Call, args: PatchArguments, result: ChangeResult) -> Output:
+def _patch(call: Call, args: PatchArguments) -> Output:
+    result = call.change(ApplyPatch(args.patch))
     actions = [file.action.replace("modified", "updated") for file in result.files]
     counts = {action: actions.count(action) for action in ("added", "updated", "deleted")}
     text = f"Applied patch: {counted(len(actions), 'file operation')}"
-    return Output(text, editing.loosely(result), counts)
+    return Output(text, editing.tolerance_notices(result), counts)
 
 
 def _todowrite(call: Call, args: TodoArguments) -> Output:
@@ -127,14 +130,16 @@ PROFILE = profile_of(
             arguments=reading.ReadArguments,
             run=_read,
             effect="read",
+            operation="read",
         ),
-        editing.writer("write", _wrote),
-        change_tool(
+        editing.writer("write", _write),
+        Tool(
             name="edit",
             description="Replace exact text in a file. It must occur once, unless replaceAll.",
             arguments=EditArguments,
-            recipe=partial(editing.recipe, exact=True),
-            render=_edited,
+            run=_edit,
+            effect="write",
+            operation="edit",
         ),
         Tool(
             name="grep",
@@ -142,16 +147,18 @@ PROFILE = profile_of(
             arguments=GrepArguments,
             run=_grep,
             effect="read",
+            operation="grep",
         ),
         searching.finder("glob", nothing=""),
         replace(webfetch.TOOL, arguments=WebfetchArguments),
         question.TOOL,
-        change_tool(
+        Tool(
             name="apply_patch",
             description=apply_patch.DESCRIPTION,
             arguments=PatchArguments,
-            recipe=apply_patch.recipe,
-            render=_patched,
+            run=_patch,
+            effect="write",
+            operation="apply_patch",
         ),
         Tool(
             name="todowrite",

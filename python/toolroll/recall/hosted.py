@@ -6,6 +6,7 @@ from typing import Any
 
 from toolroll.concurrency import threads
 from toolroll.errors import ToolError
+from toolroll.recall.notes import checked_note
 from toolroll.results.extras import Passage, RecallResult
 
 # What a store is asked for when the caller sets no limit.
@@ -24,6 +25,7 @@ def recall(store: Any, query: str, limit: int | None) -> RecallResult:
 
 
 def remember(store: Any, text: str) -> Passage:
+    text = checked_note(text)
     if not hasattr(store, "remember"):
         raise ToolError("denied", "This memory store is read-only: it has no remember method.")
     kept = threads.await_if_needed(store.remember(text))

@@ -3,8 +3,9 @@
 import threading
 
 from toolroll.concurrency import threads
-from toolroll.shell import Listener, Outcome, text
+from toolroll.shell import streams
 from toolroll.shell.byte_queue import Chunks
+from toolroll.shell.outcome import CommandOutcome, Listener, Saved
 from toolroll.shell.saved_output import Spill
 
 STDOUT, STDERR = 0, 1
@@ -28,15 +29,15 @@ class Capture:
         self._rest.add(data)
         if self.size > self._keep_bytes:
             if self._head is None:
-                self._head = text.first_bytes(self._rest.first(self._end_bytes), self._end_bytes)
+                self._head = streams.first_bytes(self._rest.first(self._end_bytes), self._end_bytes)
             # The extra shows whether the cut falls inside an escape.
-            self._rest.keep_last(self._end_bytes + text.ESCAPE_BYTES)
+            self._rest.keep_last(self._end_bytes + streams.ESCAPE_BYTES)
 
-    def captured(self) -> text.Captured:
+    def captured(self) -> streams.Captured:
         if self._head is None:
-            return text.Captured(bytes(self._rest))
-        tail = text.last_bytes(bytes(self._rest), self._end_bytes)
-        return text.Captured(self._head, tail, self.size - len(self._head) - len(tail))
+            return streams.Captured(bytes(self._rest))
+        tail = streams.last_bytes(bytes(self._rest), self._end_bytes)
+        return streams.Captured(self._head, tail, self.size - len(self._head) - len(tail))
 
 
 class Recorder:
@@ -53,7 +54,7 @@ class Recorder:
     def add(self, stream: int, data: bytes) -> None:
         """A character that a read has split waits for its end, so nothing can come between."""
         data = self._unfinished[stream] + data
-        length = text.finished_length(data)
+        length = streams.finished_length(data)
         self._unfinished[stream] = data[length:]
         self._record(stream, data[:length])
 
@@ -65,18 +66,22 @@ class Recorder:
         finally:
             self._spill.finish()
 
-    def take(self) -> Outcome:
+    def take(self) -> CommandOutcome:
         """The output since the last take."""
         with self._lock:
             merged, (stdout, stderr) = self._merged, self._streams
             self._start_afresh()
         output = merged.captured()
-        return Outcome(
+        return CommandOutcome(
             output=output,
             stdout=stdout.captured() if stderr.size else output,
             stderr=stderr.captured(),
-            save=self._spill.save,
+            saved=self.save() if output.omitted else None,
         )
+
+    def save(self) -> Saved | None:
+        """A file of all output since the start, or None if it cannot be made."""
+        return self._spill.save()
 
     def _start_afresh(self) -> None:
         self._merged = Capture(self._keep_bytes)
@@ -90,4 +95,4 @@ class Recorder:
             self._merged.add(data)
             self._streams[stream].add(data)
         if self.listener is not None:
-            threads.await_if_needed(self.listener(text.decode(data)))
+            threads.await_if_needed(self.listener(streams.decode(data)))

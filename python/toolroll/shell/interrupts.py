@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 from toolroll.concurrency import threads
-from toolroll.shell import Listener
+from toolroll.shell.outcome import Listener
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
-from toolroll.shell import Command
+from toolroll.requests import CommandRequest
 
 Changes = dict[bytes, bytes | None]
 
@@ -61,16 +61,18 @@ class Invoker:
             self._launcher[0] = _program(config.launcher[0], os.get_exec_path())
         self._bash = _program("bash", [*os.get_exec_path(), "/bin", "/usr/bin"])
 
-    def __call__(self, command: Command, cwd: bytes, exports: Changes, reports: bool) -> Invocation:
-        own = {**exports, **encoded(command.env)}
+    def __call__(
+        self, request: CommandRequest, cwd: bytes, exports: Changes, reports: bool
+    ) -> Invocation:
+        own = {**exports, **encoded(request.env)}
         base = _changed(dict(os.environb), {**self._changes, b"PWD": cwd})
         variables = _changed(dict(base), own)
-        argv = [self._bash, b"--norc", b"-c", b"--", *_script(command.text, reports)]
+        argv = [self._bash, b"--norc", b"-c", b"--", *_script(request.command, reports)]
         if not self._launcher:
-            return Invocation(argv, variables, cwd, variables, command.split, reports)
+            return Invocation(argv, variables, cwd, variables, request.split, reports)
         # What a command chose, such as LD_PRELOAD, must take effect only inside the launcher.
         argv = [*self._launcher, *_setter(own), *argv]
-        return Invocation(argv, base, cwd, variables, command.split, reports)
+        return Invocation(argv, base, cwd, variables, request.split, reports)
 
 
 def encoded(env: Mapping[str, str | None]) -> Changes:

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from toolroll.concurrency import cancellation
 from toolroll.errors import ToolError
 from toolroll.results.shell import Job
-from toolroll.shell import Outcome
+from toolroll.shell.outcome import CommandOutcome
 from toolroll.shell.process import Process, ending
 
 _ID_CHARS = 40
@@ -43,7 +43,7 @@ class RunningJob:
         running = ended_at is None
         return Job(self.id, self._command, running, self.process.stopped, code, signal, seconds)
 
-    def look(self, wait_seconds: float | None) -> Outcome:
+    def look(self, wait_seconds: float | None) -> CommandOutcome:
         """A cancelled wait leaves the job running and its output unread."""
         self._wait(math.inf if wait_seconds is None else wait_seconds)
         cancellation.check()

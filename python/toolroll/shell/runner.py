@@ -1,4 +1,4 @@
-"""The shell of the local backend."""
+"""The shell of one workspace: it runs commands, and keeps their jobs and saved output."""
 
 import errno
 import math
@@ -14,17 +14,18 @@ from toolroll import _native
 from toolroll.concurrency import cancellation
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
+from toolroll.requests import CommandRequest
 from toolroll.results.shell import Job
-from toolroll.shell import Command, Listener, Outcome
 from toolroll.shell.capture import Recorder
 from toolroll.shell.interrupts import sheltered
 from toolroll.shell.invocation import Invoker
 from toolroll.shell.jobs import MAY_SURVIVE, Jobs
+from toolroll.shell.outcome import CommandOutcome, Listener, Saved
 from toolroll.shell.process import Process, ending
 from toolroll.shell.saved_output import Folder, Spill
 from toolroll.shell.session import Carried
+from toolroll.shell.streams import clean
 from toolroll.shell.supervisor_client import Link
-from toolroll.shell.text import excerpt
 
 # How long processes that outlive the shell get to finish, such as the tee of `> >(tee log)`.
 _LINGER_SECONDS = 0.1
@@ -33,13 +34,18 @@ _UNCLOSED_SECONDS = 0.2
 _LOST_OUTPUT_BYTES = 4000
 
 
-class LocalShell:
-    """A `Shell` that starts nothing until its first command. `allow_reading` is given each folder
-    of saved output."""
+class Shell:
+    """Runs commands. It starts nothing until the first, and any thread may call it.
+
+    `allow_reading` is given each folder of saved output. A method's `cwd` is absolute and already
+    confined; None is the root, or the session's folder.
+    """
 
     def __init__(self, config: WorkspaceConfig, allow_reading: Callable[[str], None]) -> None:
         limits = config.limits
         self._root = os.fsencode(config.root)
+        self._persistent = config.persistent_shell
+        self._capture_bytes = limits.bash_capture_bytes
         self._launched = bool(config.launcher)
         self._invoke = Invoker(config)
         self._carried = Carried(self._root)
@@ -49,62 +55,87 @@ class LocalShell:
         self._folder = Folder(config.root, limits.bash_spill_bytes, adopt)
         weakref.finalize(self, self._link.close, _UNCLOSED_SECONDS)
 
-    def run(self, command: Command, timeout: float | None, listener: Listener | None) -> Outcome:
-        process, notices = self._prepare(command, reports=command.persistent)
-        work = partial(self._run, command, process, notices, timeout)
+    def run(
+        self, request: CommandRequest, cwd: bytes | None, listener: Listener | None
+    ) -> CommandOutcome:
+        """Returns when the shell exits or is ended. What it left running becomes a job."""
+        process, notices = self._prepare(request, cwd)
+        work = partial(self._run, request, process, notices)
         return sheltered(work, listener, process.stop)
 
-    def start(self, command: Command) -> Outcome:
-        process, notices = self._prepare(command, reports=False)
-        job = sheltered(lambda _: self._start(command, process), None, process.stop)
-        return Outcome(job=job, notices=notices)
+    def start(self, request: CommandRequest, cwd: bytes | None) -> CommandOutcome:
+        """Starts a job."""
+        process, notices = self._prepare(request, cwd)
+        job = sheltered(lambda _: self._start(request, process), None, process.stop)
+        return CommandOutcome(job=job, notices=notices)
 
-    def look(self, job: str, wait_seconds: float | None) -> Outcome:
+    def read_job(self, job: str, wait_seconds: float | None) -> CommandOutcome:
+        """A job's output since it was last read, once the job or the wait has ended."""
         return self._jobs.find(job).look(wait_seconds)
 
-    def kill(self, job: str) -> Outcome:
+    def kill(self, job: str) -> CommandOutcome:
+        """Ends a job, and then reads it."""
         found = self._jobs.find(job)
         found.process.stop()
         return found.look(None)
 
     def jobs(self) -> tuple[Job, ...]:
+        """The jobs that are running or ended lately, oldest first."""
         return self._jobs.states()
 
+    def save_output(self, outcome: CommandOutcome) -> Saved | None:
+        """A file of all that the command has printed, or None if it cannot be made."""
+        if outcome.output.omitted:
+            return outcome.saved
+        if outcome.job is not None:
+            try:
+                return self._jobs.find(outcome.job.id).process.recorder.save()
+            except ToolError:
+                return None
+        spill = Spill(self._folder, hold_bytes=0)
+        spill.add(outcome.output.head)
+        spill.finish()
+        return spill.save()
+
     def restart(self) -> None:
+        """Forgets the session's folder and exports. Jobs go on."""
         self._carried.forget()
 
     def close(self) -> None:
+        """Ends every command and removes every saved file."""
         self._link.close(self._link.stop_seconds)
         self._jobs.join()
 
-    def _prepare(self, command: Command, *, reports: bool) -> tuple[Process, tuple[str, ...]]:
-        """A process that holds nothing yet, and a notice if it cannot have the carried folder."""
+    def _prepare(
+        self, request: CommandRequest, cwd: bytes | None
+    ) -> tuple[Process, tuple[str, ...]]:
+        """A process, not yet started, and a notice if it cannot have the session's folder."""
         self._check_open()
-        cwd, exports, notices = (
-            self._carried.start(command.cwd)
-            if command.persistent
-            else (command.cwd or self._root, {}, ())
+        persistent = self._persistent if request.persistent is None else request.persistent
+        start_in, exports, notices = (
+            self._carried.start(cwd) if persistent else (cwd or self._root, {}, ())
         )
-        invocation = self._invoke(command, cwd, exports, reports)
-        recorder = Recorder(command.keep_bytes, Spill(self._folder, command.keep_bytes))
+        reports = persistent and not request.background
+        invocation = self._invoke(request, start_in, exports, reports)
+        keep_bytes = min(request.keep_bytes or self._capture_bytes, self._capture_bytes)
+        recorder = Recorder(keep_bytes, Spill(self._folder, keep_bytes))
         return Process(self._link, invocation, recorder), notices
 
     def _run(
         self,
-        command: Command,
+        request: CommandRequest,
         process: Process,
         notices: tuple[str, ...],
-        timeout: float | None,
         listener: Listener | None,
-    ) -> Outcome:
+    ) -> CommandOutcome:
         with _ended_on_error(process):
             with self._starting():
                 process.start()
-            outcome = self._follow(process, timeout, listener)
-            if command.persistent:
-                moved = command.cwd is not None or bool(notices)
+            outcome = self._follow(process, request.timeout, listener)
+            if process.invocation.reports:
+                moved = bool(request.cwd) or bool(notices)
                 notices += self._carried.update(process.invocation, process.report, moved=moved)
-            job = None if process.done else self._keep(command, process)
+            job = None if process.done else self._keep(request, process)
             if job is None and not process.done:
                 notices += (f"what it left running was killed: {self._no_room()}",)
                 process.stop()
@@ -115,7 +146,7 @@ class LocalShell:
 
     def _follow(
         self, process: Process, timeout: float | None, listener: Listener | None
-    ) -> Outcome:
+    ) -> CommandOutcome:
         """Takes output until the shell exits, or until the time is up and all has been ended."""
         process.recorder.listener = listener
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
@@ -134,18 +165,20 @@ class LocalShell:
         code, signal = ending(process.code)
         return replace(outcome, exit_code=code, signal=signal, timed_out=timed_out)
 
-    def _start(self, command: Command, process: Process) -> Job:
+    def _start(self, request: CommandRequest, process: Process) -> Job:
         with _ended_on_error(process), self._starting():
-            job = self._jobs.add(command.text, process, lambda: process.code)
+            job = self._jobs.add(request.command, process, lambda: process.code)
         if job is None:
             raise ToolError("too_large", f"Not started: {self._no_room()}.")
         return job
 
-    def _keep(self, command: Command, process: Process) -> Job | None:
+    def _keep(self, request: CommandRequest, process: Process) -> Job | None:
         """The shell's code is reported already, so the job's is that of its last process, unless
         that one is the launcher's."""
         known = not self._launched
-        return self._jobs.add(command.text, process, lambda: process.last_code if known else None)
+        return self._jobs.add(
+            request.command, process, lambda: process.last_code if known else None
+        )
 
     def _no_room(self) -> str:
         return f"{self._jobs.limit} jobs are running, the limit; kill one first"
@@ -196,7 +229,7 @@ def _adopt(link: Link, allow_reading: Callable[[str], None], folder: str) -> Non
         raise OSError(error.message) from None
 
 
-def _lost(outcome: Outcome) -> ToolError:
-    output = excerpt(outcome.output, max_bytes=_LOST_OUTPUT_BYTES, max_lines=_LOST_OUTPUT_BYTES)
+def _lost(outcome: CommandOutcome) -> ToolError:
+    output = clean(outcome.output.ends(_LOST_OUTPUT_BYTES // 2).text())
     message = "The shell's parent process died, which ended the command. Later calls will work."
-    return ToolError("io_error", message, output=output.text)
+    return ToolError("io_error", message, output=output)

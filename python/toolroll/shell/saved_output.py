@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from toolroll.shell import Saved
 from toolroll.shell.byte_queue import Chunks
+from toolroll.shell.outcome import Saved
 
 # The oldest finished files go once there are this many, or they hold this many times the cap.
 _KEPT_FILES = 256

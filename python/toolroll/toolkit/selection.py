@@ -1,13 +1,13 @@
 """Which tools a toolkit offers."""
 
 from collections.abc import Iterable
-from importlib.util import find_spec
 from typing import Any
 
+from toolroll import web
 from toolroll.config import WorkspaceConfig, strings
 from toolroll.profiles import Profile
 from toolroll.tools.custom import CustomTool
-from toolroll.tools.declaration import Tool
+from toolroll.tools.definition import Tool
 
 Choice = str | CustomTool[..., Any]
 
@@ -17,32 +17,33 @@ def select(
     config: WorkspaceConfig,
     tools: str | Iterable[Choice],
     exclude: str | Iterable[str],
-) -> dict[str, Tool[Any] | None]:
-    """The chosen tools by name, in order. A built-in one is None: it is loaded on first use.
+) -> dict[str, Tool[Any]]:
+    """The chosen tools by name, in order.
 
     A set leaves out what cannot be served here; naming such a tool is an error. A custom tool
     takes the place of a built-in one of its name.
     """
     known = profile.sets["all"]
-    chosen: dict[str, Tool[Any] | None] = {}
+    chosen: dict[str, Tool[Any]] = {}
     for choice in [tools] if isinstance(tools, str) else tools:
         if isinstance(choice, CustomTool):
-            name = choice._declaration.name
-            if chosen.get(name) is not None:
+            name = choice.definition.name
+            if name in chosen and chosen[name].source == "custom":
                 raise ValueError(f"two custom tools are named {name!r}")
-            chosen[name] = choice._declaration
+            chosen[name] = choice.definition
         elif not isinstance(choice, str):
             raise TypeError(f"{choice!r} is not a tool: decorate it with @tool")
         elif choice in profile.sets:
-            for name in profile.sets[choice]:
-                if not _obstacle(profile, config, name):
-                    chosen.setdefault(name, None)
+            for tool in map(profile.load, profile.sets[choice]):
+                if not _obstacle(tool, config):
+                    chosen.setdefault(tool.name, tool)
         elif choice not in known:
             raise ValueError(f"no tool or set {choice!r}; choose from {[*profile.sets, *known]}")
-        elif obstacle := _obstacle(profile, config, choice):
-            raise ValueError(f"{choice} {obstacle}")
         else:
-            chosen.setdefault(choice, None)
+            tool = profile.load(choice)
+            if obstacle := _obstacle(tool, config):
+                raise ValueError(f"{choice} {obstacle}")
+            chosen.setdefault(choice, tool)
     for name in strings(exclude):
         if name not in known and name not in chosen:
             raise ValueError(f"cannot exclude {name!r}: no such tool")
@@ -50,10 +51,10 @@ def select(
     return chosen
 
 
-def _obstacle(profile: Profile, config: WorkspaceConfig, name: str) -> str | None:
-    if config.backend is not None and profile.load(name).needs_shell:
+def _obstacle(tool: Tool[Any], config: WorkspaceConfig) -> str | None:
+    """Why `tool` cannot be offered here, if it cannot."""
+    if tool.requires == "shell" and config.backend is not None:
         return "needs the local backend"
-    extra, modules = profile.extras.get(name, ("", ()))
-    if not all(map(find_spec, modules)):
-        return f"needs an extra: install toolroll[{extra}]"
+    if tool.requires == "web" and not web.is_installed():
+        return "needs an extra: install toolroll[web]"
     return None

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
+from toolroll.output.budget import size
 from toolroll.results import ToolResult
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.paging import size
 
 MAX_LINES = 1000
 VALUE_CHARS = 160

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from toolroll.errors import ToolError
 from toolroll.tools.arguments import Arguments, parse_json
-from toolroll.tools.declaration import Tool
+from toolroll.tools.definition import Tool
 
 _NAMED = 5
 _NAME_CHARS = 40

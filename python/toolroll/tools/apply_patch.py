@@ -1,11 +1,11 @@
 """The apply_patch tool."""
 
-from toolroll.changes import planning
+from toolroll.output import Output
+from toolroll.output.budget import fit_rows
+from toolroll.requests import ApplyPatch
 from toolroll.results.changes import ChangeResult
-from toolroll.tools import paging
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import Call, Output
+from toolroll.tools.definition import Call, Tool
 
 _LETTERS = {"added": "A", "modified": "M", "deleted": "D"}
 _NAMED_FILES = 5
@@ -31,11 +31,12 @@ Change several files at once, all or none. Takes a unified diff, or:
 Chunks go in file order, each after its own @@; the first match is taken."""
 
 
-def recipe(args: ApplyPatchArguments) -> planning.Recipe:
-    return planning.patch(args.patch)
+def run(call: Call, args: ApplyPatchArguments) -> Output:
+    return render(call, call.change(ApplyPatch(args.patch)))
 
 
-def render(call: Call, args: ApplyPatchArguments, result: ChangeResult) -> Output:
+def render(call: Call, result: ChangeResult) -> Output:
+    """A row for each file, with a letter for what was done to it."""
     files = result.files
     rows = [f"{_LETTERS[file.action]} {file.path}" for file in files]
     remarks = {
@@ -45,23 +46,25 @@ def render(call: Call, args: ApplyPatchArguments, result: ChangeResult) -> Outpu
     }
     notices = [f"{label} {_some(names)}" for label, names in remarks.items() if names]
 
-    def said(shown: int) -> list[str]:
+    def all_notices(shown: int) -> list[str]:
         more = [f"{len(rows) - shown} more files were changed"] if shown < len(rows) else []
         return [*notices, *more] if rows else ["the patch changes nothing"]
 
-    shown = paging.fit(rows, call.budget, said)
-    return Output("\n".join(rows[:shown]), said(shown), truncated=shown < len(rows))
+    shown = fit_rows(rows, call.budget, all_notices)
+    return Output("\n".join(rows[:shown]), all_notices(shown), truncated=shown < len(rows))
 
 
 def _some(names: list[str]) -> str:
+    """The first few of `names`, and a count of the rest."""
     more = len(names) - _NAMED_FILES
     return ", ".join(names[:_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
 
 
-TOOL = change_tool(
+TOOL = Tool(
     name="apply_patch",
     description=DESCRIPTION,
     arguments=ApplyPatchArguments,
-    recipe=recipe,
-    render=render,
+    run=run,
+    effect="write",
+    operation="apply_patch",
 )

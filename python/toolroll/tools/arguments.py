@@ -53,9 +53,9 @@ class Arguments(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False, protected_namespaces=())
 
     # More spellings for this model: field name to other names, in any case or style.
-    _spellings: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    spellings: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     # Optional fields for which "" is a value. For the others, it means unset.
-    _keep_empty: ClassVar[frozenset[str]] = frozenset()
+    keep_empty: ClassVar[frozenset[str]] = frozenset()
 
     @model_validator(mode="before")
     @classmethod
@@ -132,10 +132,10 @@ def _table(model: type[Arguments]) -> tuple[dict[str, _Shape], dict[str, str]]:
             text=bool(kinds & {str, Any}),
             items=items,
             nested=items or not kinds <= {int, float, bool, type(None)},
-            empty_is_unset=not field.is_required() and own_name not in model._keep_empty,
+            empty_is_unset=not field.is_required() and own_name not in model.keep_empty,
             null_is_value=field.is_required() and bool(kinds & {type(None), Any}),
         )
-        for spelling in (*_SPELLINGS.get(own_name, ()), *model._spellings.get(own_name, ())):
+        for spelling in (*_SPELLINGS.get(own_name, ()), *model.spellings.get(own_name, ())):
             names.setdefault(_key(spelling), name)
         names[_key(own_name)] = names[_key(name)] = name
     return shapes, names

@@ -3,9 +3,10 @@
 from pydantic import Field
 
 from toolroll.config import Config
-from toolroll.tools import commands
+from toolroll.output import Output, command
+from toolroll.tools import running
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 
 class BashArguments(Arguments):
@@ -29,23 +30,18 @@ def describe(config: Config) -> str:
 
 
 def run(call: Call, args: BashArguments) -> Output:
-    seconds = commands.seconds(call, args.timeout)
-    outcome = commands.run(
+    seconds = running.seconds(call, args.timeout)
+    outcome = running.run(
         call, args.command, timeout=seconds, cwd=args.cwd, background=args.background
     )
     if outcome.timed_out:
-        at_most = seconds >= call.config.limits.bash_max_seconds
+        at_most = seconds >= call.limits.bash_max_seconds
         advice = "Use background=true." if at_most else "Raise timeout or use background=true."
-        raise commands.timeout_error(call, outcome, f"Killed after {seconds:g} s. {advice}")
-    notices = list(outcome.notices)
-    if outcome.job:
-        how = "started" if args.background else "has the processes that this left running"
-        notices.append(f"job {outcome.job.id} {how}")
-    if outcome.signal:
-        notices.append(f"ended by {outcome.signal}")
+        raise command.timeout_error(call, outcome, f"Killed after {seconds:g} s. {advice}")
+    notices = command.ending_notices(outcome, background=args.background)
     if outcome.exit_code:
         notices.append(f"exit code {outcome.exit_code}")
-    return commands.render(call, outcome, notices)
+    return command.render(call, outcome, notices)
 
 
 TOOL = Tool(
@@ -54,5 +50,6 @@ TOOL = Tool(
     arguments=BashArguments,
     run=run,
     effect="run",
-    needs_shell=True,
+    operation="bash",
+    requires="shell",
 )

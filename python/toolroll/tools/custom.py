@@ -7,9 +7,10 @@ from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
 
 from toolroll.concurrency import threads
 from toolroll.errors import ToolError
+from toolroll.output import Output
 from toolroll.results import Image, ToolResult
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -28,7 +29,7 @@ class CustomTool(Generic[P, R]):
         name = name or function.__name__
         if not re.fullmatch(_NAME, name):
             raise ValueError(f"a tool's name must match {_NAME}, unlike {name!r}")
-        self._declaration = Tool(
+        self.definition = Tool(
             name=name,
             description=description or inspect.getdoc(function) or name,
             arguments=_arguments_of(function),
@@ -86,7 +87,7 @@ def _arguments_of(function: Callable[..., Any]) -> type[Arguments]:
         fields[f"argument_{number}"] = (Annotated[hints.get(name, Any), Field(alias=name)], default)
     model = create_model("Arguments", __base__=Arguments, **fields)
     # An empty value must not turn into a default that is something else.
-    model._keep_empty = frozenset(k for k, f in model.model_fields.items() if f.default is not None)
+    model.keep_empty = frozenset(k for k, f in model.model_fields.items() if f.default is not None)
     return model
 
 

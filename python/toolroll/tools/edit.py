@@ -2,12 +2,13 @@
 
 from pydantic import Field
 
-from toolroll.changes import planning
-from toolroll.results.changes import ChangeResult
+from toolroll.output import Output
+from toolroll.output.diff_view import with_diff
+from toolroll.output.words import counted
+from toolroll.requests import Edit, EditFile
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.changing import change_tool, with_diff
-from toolroll.tools.declaration import Call, Output
-from toolroll.workspace.changing import edits_from
+from toolroll.tools.definition import Call, Tool
+from toolroll.workspace import choose_edits
 
 
 class Replacement(Arguments):
@@ -15,10 +16,13 @@ class Replacement(Arguments):
     new_string: str
     replace_all: bool = False
 
+    def as_edit(self) -> Edit:
+        return Edit(self.old_string, self.new_string, self.replace_all)
+
 
 class EditArguments(Arguments):
-    _spellings = {"edits": ("replacements",)}
-    _keep_empty = frozenset({"old_string", "new_string"})
+    spellings = {"edits": ("replacements",)}
+    keep_empty = frozenset({"old_string", "new_string"})
 
     path: str
     old_string: str | None = None
@@ -35,24 +39,25 @@ DESCRIPTION = (
 )
 
 
-def recipe(args: EditArguments) -> planning.Recipe:
-    listed = [one.model_dump() for one in args.edits or ()]
-    return planning.edit(
-        args.path, edits_from(args.old_string, args.new_string, args.replace_all, listed)
-    )
-
-
-def render(call: Call, args: EditArguments, result: ChangeResult) -> Output:
+def run(call: Call, args: EditArguments) -> Output:
+    listed = [replacement.as_edit() for replacement in args.edits or ()]
+    edits = choose_edits(args.old_string, args.new_string, args.replace_all, listed)
+    result = call.change(EditFile(args.path, edits))
     file = result.files[0]
-    count = f"{file.replacements} replacement{'s' * (file.replacements != 1)}"
+    count = counted(file.replacements, "replacement")
     same = f"Unchanged: {file.path} already has the new text"
     summary = f"Edited {file.path}: {count}" if file.changed else same
-    loose = "tolerant match, not exact: whitespace or punctuation differed; check the diff"
-    output = with_diff(call, summary, result, [loose] if file.tolerant else [])
+    tolerant = "tolerant match, not exact: whitespace or punctuation differed; check the diff"
+    output = with_diff(call, summary, result, [tolerant] if file.tolerant else [])
     output.metadata.update(replacements=file.replacements, tolerant=file.tolerant)
     return output
 
 
-TOOL = change_tool(
-    name="edit", description=DESCRIPTION, arguments=EditArguments, recipe=recipe, render=render
+TOOL = Tool(
+    name="edit",
+    description=DESCRIPTION,
+    arguments=EditArguments,
+    run=run,
+    effect="write",
+    operation="edit",
 )

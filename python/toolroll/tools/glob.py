@@ -6,13 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from toolroll.errors import ToolError
-from toolroll.tools import paging
+from toolroll.output import Output, pages
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 
 class GlobArguments(Arguments):
-    _spellings = {"pattern": ("glob",)}
+    spellings = {"pattern": ("glob",)}
 
     pattern: str
     path: str | None = Field(None, description="Folder that the pattern is relative to")
@@ -33,31 +33,38 @@ def run(call: Call, args: GlobArguments) -> Output:
     found = call.workspace.glob(
         args.pattern,
         path=args.path,
-        limit=paging.row_limit(call, args.limit, call.config.limits.glob_paths),
+        limit=pages.row_limit(call, args.limit, call.limits.glob_paths),
         offset=args.offset,
         sort=args.sort,
         include_hidden=args.include_hidden,
         include_ignored=args.include_ignored,
     )
-    output = paging.search_page(
+    output = pages.search_page(
         call,
         found.paths,
         noun="files",
         offset=args.offset,
         truncated=found.truncated,
         coverage=found.coverage,
-        slip=None if found.paths else _slip(call, args),
+        hint=None if found.paths else _hint(call, args),
     )
     output.data = found
     return output
 
 
-def _slip(call: Call, args: GlobArguments) -> str | None:
+def _hint(call: Call, args: GlobArguments) -> str | None:
     if set(args.pattern).isdisjoint("*?[{!"):
         with suppress(ToolError):
             if call.workspace.glob(f"{args.pattern}/**", path=args.path, limit=1).paths:
                 return "that is a folder: add /** for its files"
-    return paging.list_slip(args.pattern)
+    return pages.glob_list_hint(args.pattern)
 
 
-TOOL = Tool(name="glob", description=DESCRIPTION, arguments=GlobArguments, run=run, effect="read")
+TOOL = Tool(
+    name="glob",
+    description=DESCRIPTION,
+    arguments=GlobArguments,
+    run=run,
+    effect="read",
+    operation="glob",
+)

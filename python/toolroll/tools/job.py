@@ -4,16 +4,19 @@ from typing import Literal
 
 from pydantic import Field
 
+from toolroll.output import Output, command
+from toolroll.output.budget import fit_rows
+from toolroll.requests import JobRequest
 from toolroll.results.shell import Job
-from toolroll.tools import commands, paging
+from toolroll.tools import running
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 _COMMAND_CHARS = 80
 
 
 class JobArguments(Arguments):
-    _spellings = {"id": ("job", "job_id")}
+    spellings = {"id": ("job", "job_id")}
 
     action: Literal["output", "wait", "kill", "list"]
     id: str | None = Field(None, coerce_numbers_to_str=True)
@@ -29,10 +32,10 @@ DESCRIPTION = (
 def run(call: Call, args: JobArguments) -> Output:
     if args.action == "list":
         return _listing(call, call.workspace.job("list"))
-    seconds = commands.seconds(call, args.timeout)
-    outcome = call.workspace._look(args.action, args.id, timeout=seconds)
+    seconds = running.seconds(call, args.timeout)
+    outcome = call.operations.job(JobRequest(args.action, args.id, seconds))
     state = [f"job {job.id} {_state(job)}"] if (job := outcome.job) else []
-    return commands.render(call, outcome, [*outcome.notices, *state])
+    return command.render(call, outcome, [*outcome.notices, *state])
 
 
 def _listing(call: Call, jobs: tuple[Job, ...]) -> Output:
@@ -44,7 +47,7 @@ def _listing(call: Call, jobs: tuple[Job, ...]) -> Output:
             return ["no jobs"]
         return [f"{len(rows) - shown} more jobs"] if shown < len(rows) else []
 
-    shown = paging.fit(rows, call.budget, notices)
+    shown = fit_rows(rows, call.budget, notices)
     text = "\n".join(rows[:shown])
     return Output(text, notices(shown), {"count": shown}, jobs, truncated=shown < len(rows))
 
@@ -66,13 +69,13 @@ def _row(job: Job) -> str:
     return f"{job.id} ({_state(job)}, {job.seconds:.0f} s) {command}"
 
 
-# Not gated: it only looks at or ends what was approved when bash started it.
+# It needs no approval, since it only reads or ends what was approved when bash started it.
 TOOL = Tool(
     name="job",
     description=DESCRIPTION,
     arguments=JobArguments,
     run=run,
     effect="run",
-    gated=False,
-    needs_shell=True,
+    needs_approval=False,
+    requires="shell",
 )

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from toolroll.tools import paging
+from toolroll.output import Output, pages
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 
 class ListArguments(Arguments):
@@ -22,15 +22,15 @@ def run(call: Call, args: ListArguments) -> Output:
     found = call.workspace.list(
         args.path,
         depth=args.depth,
-        limit=paging.row_limit(call, args.limit, call.config.limits.list_entries),
+        limit=pages.row_limit(call, args.limit, call.limits.list_entries),
         offset=args.offset,
         include_ignored=args.include_ignored,
     )
     entries = found.entries
-    rows = [f"{'  ' * (e.depth - 1)}{e.name}{'/' if e.kind == 'dir' else ''}" for e in entries]
+    rows = pages.tree_rows(entries)
     midway = entries and entries[0].depth > 1
     where = [f"starts inside {entries[0].path.rpartition('/')[0]}/"] if midway else []
-    output = paging.search_page(
+    output = pages.search_page(
         call,
         rows,
         noun="entries",
@@ -44,4 +44,11 @@ def run(call: Call, args: ListArguments) -> Output:
     return output
 
 
-TOOL = Tool(name="list", description=DESCRIPTION, arguments=ListArguments, run=run, effect="read")
+TOOL = Tool(
+    name="list",
+    description=DESCRIPTION,
+    arguments=ListArguments,
+    run=run,
+    effect="read",
+    operation="list",
+)

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from toolroll.errors import ToolError
+from toolroll.output import Output
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 MAX_QUESTIONS = 20
 MAX_OPTIONS = 50
@@ -32,7 +33,7 @@ def _question(given: Any) -> Any:
 
 
 class Question(Arguments):
-    _spellings = {
+    spellings = {
         "question": ("text", "prompt"),
         "options": ("choices",),
         "multiple": ("multi_select",),
@@ -45,7 +46,7 @@ class Question(Arguments):
 
 
 class QuestionArguments(Arguments):
-    _spellings = {"questions": ("question",)}
+    spellings = {"questions": ("question",)}
 
     questions: list[Annotated[Question, BeforeValidator(_question)]] = Field(
         min_length=1, max_length=MAX_QUESTIONS

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from toolroll.output import Output, pages
+from toolroll.output.budget import fit_rows
 from toolroll.results.extras import Passage, RecallResult
-from toolroll.tools import paging
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 PASSAGES = 6
 
 
 class RecallArguments(Arguments):
-    _spellings = {"query": ("q", "text", "pattern"), "limit": ("top_k",)}
+    spellings = {"query": ("q", "text", "pattern"), "limit": ("top_k",)}
 
     query: str = Field(description="Plain words")
     limit: int = Field(PASSAGES, ge=1)
@@ -24,7 +25,7 @@ DESCRIPTION = "Search project memory: conventions, decisions and notes. Best pas
 
 
 def run(call: Call, args: RecallArguments) -> Output:
-    found = call.workspace.recall(args.query, limit=paging.row_limit(call, args.limit, PASSAGES))
+    found = call.workspace.recall(args.query, limit=pages.row_limit(call, args.limit, PASSAGES))
     return render(call, found, _row)
 
 
@@ -39,21 +40,21 @@ def render(
     """As many passages as fit the budget, with `row(passage)` for each, or the text `nothing`."""
     rows = [*map(row, found.passages)]
 
-    def notices(shown: int) -> list[str]:
-        said = [] if rows or nothing else ["no matches in project memory"]
+    def notices_for(shown: int) -> list[str]:
+        notices = [] if rows or nothing else ["no matches in project memory"]
         if shown < len(rows) or found.truncated:
             step = "raise limit" if limit_can_rise and shown == len(rows) else "narrow the query"
-            said.append(f"best {shown} shown, more match: {step}")
+            notices.append(f"best {shown} shown, more match: {step}")
         if found.skipped:
             more = f" and {len(found.skipped) - 1} more" if found.skipped[1:] else ""
-            said.append(f"incomplete: not searched: {found.skipped[0]}{more}")
-        return said
+            notices.append(f"incomplete: not searched: {found.skipped[0]}{more}")
+        return notices
 
-    shown = paging.fit(rows, call.budget, notices)
+    shown = fit_rows(rows, call.budget, notices_for)
     more = found.truncated or shown < len(rows)
     return Output(
         "\n".join(rows[:shown]) or nothing or "",
-        notices(shown),
+        notices_for(shown),
         {"count": shown},
         replace(found, passages=found.passages[:shown], truncated=more),
         truncated=more or bool(found.skipped),

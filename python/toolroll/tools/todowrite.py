@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from toolroll.errors import ToolError
+from toolroll.output import Output
 from toolroll.results.extras import Todo, TodoStatus
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 MAX_TODOS = 200
 MAX_CHARS = 2000
@@ -41,7 +42,7 @@ def _item(given: Any) -> Any:
 
 
 class TodoItem(Arguments):
-    _spellings = {"text": ("content", "title", "task"), "status": ("completed", "done")}
+    spellings = {"text": ("content", "title", "task"), "status": ("completed", "done")}
 
     id: str | None = Field(None, max_length=MAX_CHARS, coerce_numbers_to_str=True)
     text: Annotated[

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from toolroll.output import Output
+from toolroll.output.budget import head, notice_bytes, size
 from toolroll.results.extras import FetchResult, PageFormat
-from toolroll.tools import paging
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 _URL_CHARS = 500
 
 
 class WebfetchArguments(Arguments):
-    _spellings = {"url": ("uri", "link"), "offset": ("start_index",)}
+    spellings = {"url": ("uri", "link"), "offset": ("start_index",)}
 
     url: str
     format: PageFormat = "markdown"
@@ -31,7 +32,7 @@ def run(call: Call, args: WebfetchArguments) -> Output:
     page = call.workspace.webfetch(
         args.url, format=args.format, timeout=args.timeout, offset=args.offset, limit=call.budget
     )
-    if page.truncated or paging.size(page.text) + paging.notice_bytes(_notices(page)) > call.budget:
+    if page.truncated or size(page.text) + notice_bytes(_notices(page)) > call.budget:
         page = _fitted(page, call.budget)
     names = ("url", "status", "format", "media_type", "encoding", "title", "total_chars")
     return Output(
@@ -45,10 +46,9 @@ def run(call: Call, args: WebfetchArguments) -> Output:
 
 
 def _fitted(page: FetchResult, budget: int) -> FetchResult:
-    """Ends just before a line break if one is near, so that the pages join without loss."""
+    """`page` cut to the budget, before a line break if one is near, so that pages join up."""
     longest = [_more(page, page.total_chars), *_notices(replace(page, total_chars=0))]
-    room = max(budget - paging.notice_bytes(longest), 0)
-    text = page.text.encode()[:room].decode(errors="ignore")
+    text = head(page.text, budget - notice_bytes(longest))
     # A final newline would be taken for the one that comes before the notices.
     near_end = text.rfind("\n", len(text) * 3 // 4)
     text = (text[:near_end] if near_end > 0 else text).rstrip("\n") or text
@@ -56,18 +56,18 @@ def _fitted(page: FetchResult, budget: int) -> FetchResult:
 
 
 def _notices(page: FetchResult) -> list[str]:
-    said = [] if page.next_offset is None else [_more(page, page.next_offset)]
+    notices = [] if page.next_offset is None else [_more(page, page.next_offset)]
     if page.redirected and not page.offset:
-        said.append(f"redirected to {page.url[:_URL_CHARS]}")
+        notices.append(f"redirected to {page.url[:_URL_CHARS]}")
     if page.text:
-        return said
+        return notices
     if page.offset:
-        said.append(f"offset is past the end: the page has {page.total_chars} characters")
+        notices.append(f"offset is past the end: the page has {page.total_chars} characters")
     elif page.converted and page.size:
-        said.append("no text: the page may need JavaScript; format=html shows its source")
+        notices.append("no text: the page may need JavaScript; format=html shows its source")
     else:
-        said.append(f"empty response, HTTP {page.status}")
-    return said
+        notices.append(f"empty response, HTTP {page.status}")
+    return notices
 
 
 def _more(page: FetchResult, end: int) -> str:
@@ -75,5 +75,10 @@ def _more(page: FetchResult, end: int) -> str:
 
 
 TOOL = Tool(
-    name="webfetch", description=DESCRIPTION, arguments=WebfetchArguments, run=run, effect="fetch"
+    name="webfetch",
+    description=DESCRIPTION,
+    arguments=WebfetchArguments,
+    run=run,
+    effect="fetch",
+    requires="web",
 )

@@ -1,10 +1,10 @@
 """The write tool."""
 
-from toolroll.changes import planning
-from toolroll.results.changes import ChangeResult
+from toolroll.output import Output
+from toolroll.output.words import counted
+from toolroll.requests import WriteFile
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import Call, Output
+from toolroll.tools.definition import Call, Tool
 
 
 class WriteArguments(Arguments):
@@ -15,18 +15,19 @@ class WriteArguments(Arguments):
 DESCRIPTION = "Create a file, with its folders, or replace all of its content."
 
 
-def recipe(args: WriteArguments) -> planning.Recipe:
-    return planning.write(args.path, args.content)
-
-
-def render(call: Call, args: WriteArguments, result: ChangeResult) -> Output:
-    file = result.files[0]
+def run(call: Call, args: WriteArguments) -> Output:
+    file = call.change(WriteFile(args.path, args.content)).files[0]
     verb = "Created" if file.action == "added" else "Replaced"
-    text = f"{verb} {file.path}: {file.size} byte{'s' * (file.size != 1)}"
+    text = f"{verb} {file.path}: {counted(file.size, 'byte')}"
     same = "unchanged: it already had this text, and a file keeps its line endings"
     return Output(text, [] if file.changed else [same])
 
 
-TOOL = change_tool(
-    name="write", description=DESCRIPTION, arguments=WriteArguments, recipe=recipe, render=render
+TOOL = Tool(
+    name="write",
+    description=DESCRIPTION,
+    arguments=WriteArguments,
+    run=run,
+    effect="write",
+    operation="write",
 )

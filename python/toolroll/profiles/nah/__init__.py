@@ -2,20 +2,20 @@
 
 from pydantic import Field
 
-from toolroll.changes import planning
-from toolroll.changes.plan import Draft
 from toolroll.config import DEFAULT_SKIP_DIRS, Config
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
+from toolroll.output import Output, command
+from toolroll.output.words import counted
 from toolroll.profiles import UNLIMITED, editing, reading, shell
-from toolroll.profiles.forms import counted, headed, profile_of, within
+from toolroll.profiles.forms import headed, profile_of, within
 from toolroll.profiles.nah import searches
+from toolroll.requests import EditFile, WriteFile
 from toolroll.results.changes import ChangeResult
 from toolroll.results.extras import Passage
 from toolroll.tools import edit, recall, write
 from toolroll.tools.arguments import Arguments
-from toolroll.tools.changing import change_tool
-from toolroll.tools.declaration import Call, Output, Tool
+from toolroll.tools.definition import Call, Tool
 
 _BUILD_DIRS = (".next", "dist", "build", ".turbo", "coverage")
 _READ_BYTES = 20_000
@@ -52,25 +52,15 @@ def _read(call: Call, args: ReadArguments) -> Output:
     return reading.lines(within(call, _READ_BYTES), args, lambda number, line: f"{number}|{line}")
 
 
-def _edit(args: editing.EditArguments) -> planning.Recipe:
-    exact = editing.recipe(args, exact=True)
-
-    def fill(draft: Draft) -> None:
-        exact(draft)
-        count = draft.existing(args.path).replacements
-        if count > 1 and len(args.old_string.strip()) <= _SHORT_TEXT_CHARS:
-            message = f"replace_all is refused for text this short ({count} matches). Quote more."
-            raise ToolError("ambiguous_match", message)
-
-    return fill
-
-
-def _edited(call: Call, args: editing.EditArguments, result: ChangeResult) -> Output:
+def _edit(call: Call, args: editing.EditArguments) -> Output:
+    request = EditFile(args.path, args.as_edits(), exact=True, short_chars=_SHORT_TEXT_CHARS)
+    result = call.change(request)
     text = f"Replaced {counted(result.replacements, 'occurrence')} in {args.path}"
     return Output(text, _size_notice(result))
 
 
-def _wrote(call: Call, args: write.WriteArguments, result: ChangeResult) -> Output:
+def _write(call: Call, args: write.WriteArguments) -> Output:
+    result = call.change(WriteFile(args.path, args.content))
     return Output(f"Wrote {len(args.content)} characters to {args.path}", _size_notice(result))
 
 
@@ -93,10 +83,13 @@ def _bash(call: Call, args: BashArguments) -> Output:
         )
         return Output("\n".join(filter(None, blocks)), notices, error="timeout" if late else None)
 
-    lines = call.config.limits.bash_lines
-    failed = (min(lines, _FAILED_STREAM_LINES), _FAILED_STREAM_BYTES)
-    caps = failed if late or outcome.exit_code else (lines, _STREAM_BYTES)
-    return shell.tails(call, outcome, [outcome.stdout, outcome.stderr], caps, form)
+    max_lines, max_bytes = call.limits.bash_lines, _STREAM_BYTES
+    if late or outcome.exit_code:
+        max_lines, max_bytes = min(max_lines, _FAILED_STREAM_LINES), _FAILED_STREAM_BYTES
+    streams = [outcome.stdout, outcome.stderr]
+    return command.render_tails(
+        call, outcome, streams, form, max_lines=max_lines, max_bytes=max_bytes
+    )
 
 
 def _recall(call: Call, args: RecallArguments) -> Output:
@@ -135,16 +128,18 @@ PROFILE = profile_of(
             arguments=ReadArguments,
             run=_read,
             effect="read",
+            operation="read",
         ),
         *searches.TOOLS,
-        change_tool(
+        Tool(
             name="edit",
             description=edit.DESCRIPTION,
             arguments=editing.EditArguments,
-            recipe=_edit,
-            render=_edited,
+            run=_edit,
+            effect="write",
+            operation="edit",
         ),
-        editing.writer("write", _wrote),
+        editing.writer("write", _write),
         shell.tool("Gives the end of stdout and of stderr, then exit N.", BashArguments, _bash),
         Tool(
             name="recall",

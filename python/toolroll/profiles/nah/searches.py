@@ -8,13 +8,15 @@ from pydantic import Field
 
 from toolroll.concurrency import cancellation
 from toolroll.errors import ToolError
+from toolroll.output import Output, matches, pages
+from toolroll.output.budget import notice_bytes
+from toolroll.output.pages import Cut
+from toolroll.output.words import counted
 from toolroll.profiles import searching
-from toolroll.profiles.forms import Unadvertised, counted, headed, within
+from toolroll.profiles.forms import Unadvertised, headed, within
 from toolroll.results.search import Coverage, Entry, GrepLine, GrepResult, ListResult
-from toolroll.tools import grep
 from toolroll.tools.arguments import Arguments, from_limits
-from toolroll.tools.declaration import Call, Output, Tool
-from toolroll.tools.paging import Cut, notice_bytes
+from toolroll.tools.definition import Call, Tool
 
 _LIST_BYTES = 14_000
 _MAX_RESULTS = 60
@@ -50,7 +52,7 @@ class GrepArguments(Arguments):
 
 def _list(call: Call, args: ListArguments) -> Output:
     found = _tree(call, args)
-    rows = ["  " * (entry.depth - 1) + searching.label(entry) for entry in found.entries]
+    rows = pages.tree_rows(found.entries)
     return searching.page(
         within(call, _LIST_BYTES),
         found,
@@ -74,7 +76,7 @@ def _tree(call: Call, args: ListArguments) -> ListResult:
     gaps: list[Coverage] = []
     entries: list[Entry] = []
     waiting = inside(args.path, 1)
-    while waiting and len(entries) < call.config.limits.list_entries:
+    while waiting and len(entries) < call.limits.list_entries:
         entries.append(entry := waiting.pop())
         if entry.kind == "dir" and entry.depth < args.depth:
             try:
@@ -91,7 +93,7 @@ def _tree(call: Call, args: ListArguments) -> ListResult:
 
 
 def _glob(call: Call, args: GlobArguments) -> Output:
-    most = call.config.limits.glob_paths
+    most = call.limits.glob_paths
     found = call.workspace.glob(
         searching.one_level(args.pattern),
         path=args.path,
@@ -124,13 +126,13 @@ def _grep(call: Call, args: GrepArguments) -> Output:
 
 
 def _search(call: Call, args: GrepArguments, *, literal: bool) -> Output:
-    usual = call.config.limits.grep_matches
+    usual = call.limits.grep_matches
     limit = min(args.limit or usual, max(usual, _MAX_RESULTS))
     quoted = _quoted(args.pattern)
     cuts: list[Cut] = []
     if args.mode == "content":
         found, crowded = _few_per_file(call, args, limit, literal)
-        rows, cuts = grep.match_rows(call, found, searching.spaced)
+        rows, cuts = matches.match_rows(call, found, searching.spaced)
         cuts += crowded
     else:
         found = searching.search(call, args, limit=limit, literal=literal)
@@ -189,6 +191,7 @@ TOOLS: list[Tool[Any]] = [
         arguments=ListArguments,
         run=_list,
         effect="read",
+        operation="list",
     ),
     Tool(
         name="glob",
@@ -196,6 +199,7 @@ TOOLS: list[Tool[Any]] = [
         arguments=GlobArguments,
         run=_glob,
         effect="read",
+        operation="glob",
     ),
     Tool(
         name="grep",
@@ -206,5 +210,6 @@ TOOLS: list[Tool[Any]] = [
         arguments=GrepArguments,
         run=_grep,
         effect="read",
+        operation="grep",
     ),
 ]

@@ -1,22 +1,20 @@
-"""recall and remember."""
+"""Project memory in the workspace's own files: its guides, and a folder of notes."""
 
 import re
 from dataclasses import replace
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from toolroll import _native
 from toolroll.concurrency import cancellation
-from toolroll.config import StrPath, WorkspaceOptions
 from toolroll.errors import ToolError
-from toolroll.workspace.changing import Changing
-from toolroll.workspace.searching import Searching
-from toolroll.workspace.state import State, require_at_least
+from toolroll.recall.ranking import Ranking
+from toolroll.requests import GlobRequest, WriteFile
+from toolroll.results.extras import Passage, RecallResult
+from toolroll.storage.decoding import read_text
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from toolroll.recall.ranking import Ranking
-    from toolroll.results.extras import Passage, RecallResult
+    from toolroll.changes.service import ChangeService
 
 GUIDES = ("AGENTS.md", "CLAUDE.md")
 NOTES = ".toolroll/memory"
@@ -27,53 +25,46 @@ _SLUG_WORDS = 6
 _SLUG_CHARS = 48
 
 
-class Remembering(Searching, Changing):
-    def __init__(self, root: StrPath, **options: "Unpack[WorkspaceOptions]") -> None:
-        super().__init__(root, **options)
-        store = self._config.memory
-        if store is not None and not callable(getattr(store, "recall", None)):
-            raise TypeError(f"memory must have a method recall(query, limit), unlike {store!r}")
+class Notes:
+    """The guides and notes of one workspace. Recalling a file does not count as reading it."""
 
-    def recall(self, query: str, *, limit: int | None = None) -> "RecallResult":
-        """Ranks the passages of project memory, as it is now, by the words of `query`."""
-        from toolroll.recall import hosted
+    def __init__(self, engine: _native.Engine) -> None:
+        self._engine = engine
+        self._ranking = Ranking()
 
-        require_at_least(1, limit=limit)
-        if self._config.memory is not None:
-            return hosted.recall(self._config.memory, query, limit)
-        ranking = self._part(_ranking)
+    def recall(self, query: str, limit: int | None) -> RecallResult:
+        """The passages that best fit `query`, from the files as they are now."""
         documents, skipped = self._documents()
-        found = ranking.search(documents, query, limit)
+        found = self._ranking.search(documents, query, limit)
         return replace(found, skipped=(*skipped, *found.skipped))
 
-    def remember(self, text: str) -> "Passage":
-        """Adds `text` to project memory, once however often it is given.
+    def remember(self, text: str, changes: "ChangeService") -> Passage:
+        """Adds a note, unless it is there already.
 
         Each note is a file of its own, so that processes and branches never contend for one.
         """
-        from toolroll.recall import hosted
-        from toolroll.results.extras import Passage
-
-        text = _checked(text)
-        if self._config.memory is not None:
-            return hosted.remember(self._config.memory, text)
+        text = checked_note(text)
         stem, copy = f"{NOTES}/{_file_stem(text)}", 1
         path = f"{stem}.md"
-        while (place := self._core.locate(path, write=True)).kind is not None:
-            if self._holds(place, text):
+        while (location := self._engine.locate(path, write=True)).kind is not None:
+            if self._holds(location, text):
                 return Passage(text, path, 1)
             copy += 1  # The note was edited since, and the edit stays.
             path = f"{stem}-{copy}.md"
         try:
-            self.write(path, f"{text}\n")
+            changes.change(WriteFile(path, f"{text}\n"))
         except ToolError:
             # Another process may have added the same note meanwhile.
-            if not self._holds(self._core.locate(path), text):
+            if not self._holds(self._engine.locate(path), text):
                 raise
         return Passage(text, path, 1)
 
+    def close(self) -> None:
+        """Frees the ranking's database."""
+        self._ranking.close()
+
     def _documents(self) -> tuple[dict[str, str], list[str]]:
-        """The text of each file by its path, and what was left out. `deny` hides without a word."""
+        """The text of each file by its path, and what was left out, except for denied files."""
         paths, skipped = self._note_paths()
         documents: dict[str, str] = {}
         distinct: set[str] = set()
@@ -81,12 +72,13 @@ class Remembering(Searching, Changing):
         for path in (*GUIDES, *paths):
             cancellation.check()
             try:
-                text, size = self._text(self._core.locate(path))
+                text, size = read_text(self._engine, self._engine.locate(path), FILE_BYTES)
             except ToolError as error:
                 if error.code not in ("not_found", "denied"):
                     skipped.append(f"{path} ({error.code})")
                 continue
-            if (room := room - size) < 0:
+            room -= size
+            if room < 0:
                 skipped.append(f"{path} and the notes after it (over {TOTAL_BYTES} bytes in all)")
                 break
             # CLAUDE.md is often a link to AGENTS.md, or a copy of it.
@@ -96,11 +88,15 @@ class Remembering(Searching, Changing):
         return documents, skipped
 
     def _note_paths(self) -> tuple[tuple[str, ...], list[str]]:
+        """The notes' paths, and what could not be listed."""
+        # Personal notes are often gitignored.
+        request = GlobRequest(
+            pattern="*.{md,markdown}", path=NOTES, limit=MAX_NOTES, include_ignored=True
+        )
         try:
-            if self._core.locate(NOTES).kind != "dir":
+            if self._engine.locate(NOTES).kind != "dir":
                 return (), []
-            # Personal notes are often gitignored.
-            found = self.glob("*.{md,markdown}", path=NOTES, limit=MAX_NOTES, include_ignored=True)
+            found = self._engine.glob(request, cancellation.flag())
         except ToolError as error:
             cancellation.check()
             absent = error.code in ("not_found", "not_a_directory", "denied")
@@ -110,28 +106,16 @@ class Remembering(Searching, Changing):
             gaps.append(f"part of {NOTES} ({found.coverage.skip_reason})")
         return found.paths, gaps
 
-    def _text(self, place: _native.Location) -> tuple[str, int]:
-        """Not through `read`: a passage is no grounds to count its file as read."""
-        data = self._core.read_bytes(place, FILE_BYTES)
-        if (detected := _native.detect(data)) is None:
-            raise ToolError("is_binary", f"{place.path} is binary.")
-        encoding, bom = detected
-        return _native.decode(data[bom:], encoding), len(data)
-
-    def _holds(self, place: _native.Location, text: str) -> bool:
+    def _holds(self, location: _native.Location, text: str) -> bool:
+        """Whether the file at `location` is this very note."""
         try:
-            return _checked(self._text(place)[0]) == text
+            return checked_note(read_text(self._engine, location, FILE_BYTES).text) == text
         except ToolError:
             return False
 
 
-def _ranking(state: State) -> "Ranking":
-    from toolroll.recall.ranking import Ranking
-
-    return Ranking()
-
-
-def _checked(note: str) -> str:
+def checked_note(note: str) -> str:
+    """A note's text as it is stored: with LF endings and no blank lines around it."""
     note = note.replace("\r\n", "\n").lstrip("\n").rstrip()
     if len(note.encode("utf-8", "replace")) >= FILE_BYTES:
         raise ToolError("too_large", f"A note must be under {FILE_BYTES} bytes. Split it.")
@@ -141,8 +125,7 @@ def _checked(note: str) -> str:
 
 
 def _file_stem(note: str) -> str:
-    from hashlib import sha256
-
+    """A note's first words and a hash of its text, so that the same note gets the same name."""
     words = re.findall("[a-z0-9]+", note[:1000].lower())[:_SLUG_WORDS]
     slug = "-".join(words)[:_SLUG_CHARS].rstrip("-") or "note"
     return f"{slug}-{sha256(note.encode()).hexdigest()[:12]}"

@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from toolroll.errors import ToolError
+from toolroll.output import Output
+from toolroll.output.budget import fit_with_notices, head, notice_bytes, size, without_middle
 from toolroll.results import ToolResult
-from toolroll.tools.declaration import Output
-from toolroll.tools.paging import notice_bytes, size
 
 
 def success(output: Output, notices: Sequence[str], max_bytes: int) -> ToolResult:
     """`output` with its notices last. What does not fit is cut from the text's end."""
     text = _encodable(output.text)
     truncated, metadata = output.truncated, output.metadata
-    said = [*map(_encodable, (*output.notices, *notices))]
-    if size(text) + notice_bytes(said) > max_bytes:
-        text, said = _cut(text, said, max_bytes)
+    notices = [*map(_encodable, (*output.notices, *notices))]
+    if size(text) + notice_bytes(notices) > max_bytes:
+        text, notices = fit_with_notices(text, notices, max_bytes)
         truncated = True
-    metadata["notices"] = lines = [f"[{notice}]" for notice in said] if said else []
+    lines = [f"[{notice}]" for notice in notices]
+    metadata["notices"] = lines
     metadata["truncated"] = truncated
     if output.next_offset is not None:
         metadata["next_offset"] = output.next_offset
@@ -42,19 +43,8 @@ def failure(error: ToolError, max_bytes: int, text: str | None = None) -> ToolRe
     return ToolResult(text, True, error.code, {**details, "notices": [], "truncated": cut})
 
 
-def without_middle(text: str, max_bytes: int) -> str:
-    """`text` within `max_bytes`. Both ends stay: a message ends in the next step."""
-    if (total := size(text)) <= max_bytes:
-        return text
-    room = max(0, max_bytes - len(f" [{total} bytes cut] ")) // 2
-    if room == 0:
-        return "..."[: max(max_bytes, 0)]
-    head = _head(text, room)
-    tail = text[-room:].encode("utf-8", "replace")[-room:].decode(errors="ignore")
-    return f"{head} [{total - size(head) - size(tail)} bytes cut] {tail}"
-
-
 def _envelope(fields: dict[str, Any], max_bytes: int) -> tuple[str, bool]:
+    """`fields` as JSON within `max_bytes`, and whether they were cut. The largest goes first."""
     cut = False
     while True:
         text = _encodable(json.dumps(fields, ensure_ascii=False))
@@ -72,36 +62,11 @@ def _envelope(fields: dict[str, Any], max_bytes: int) -> tuple[str, bool]:
         elif len(fields) > 2:
             del fields[key if key != "message" else next(reversed(fields))]
         else:
-            return _head(text, max_bytes), cut
-
-
-def _cut(text: str, notices: list[str], max_bytes: int) -> tuple[str, list[str]]:
-    """Notices outrank text, and the tool's own outrank the one about this cut."""
-    total = size(text)
-    longest = f"output cut: {total} more bytes"
-    kept: list[str] = []
-    for notice in notices:
-        room = max_bytes - notice_bytes(kept) - 3
-        if size(notice) > max_bytes // 2:
-            notice = without_middle(notice, max(max_bytes // 2, min(room, 200)))
-        if size(notice) <= room:
-            kept.append(notice)
-    room = max_bytes - notice_bytes(kept)
-    if total <= room:
-        return text, kept
-    if notice_bytes([longest]) > room:
-        return _head(text, room), kept
-    head = _head(text, room - notice_bytes([longest]))
-    if head.rfind("\n") > len(head) // 2:
-        head = head[: head.rfind("\n")]
-    return head, [f"output cut: {total - size(head)} more bytes", *kept]
-
-
-def _head(text: str, max_bytes: int) -> str:
-    return text[:max_bytes].encode("utf-8", "replace")[:max_bytes].decode(errors="ignore")
+            return head(text, max_bytes), cut
 
 
 def _encodable(text: str) -> str:
+    """`text` with U+FFFD for each lone surrogate."""
     if not text.isascii():
         try:
             text.encode()

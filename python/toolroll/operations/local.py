@@ -1,0 +1,222 @@
+"""The operations, carried out in this process.
+
+Reads and searches go straight to the native engine. The subsystems behind the other operations are
+imported on first use, so that a program which only searches does not pay for them.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from toolroll import _native
+from toolroll.concurrency import cancellation
+from toolroll.concurrency.per_process import PerProcess
+from toolroll.config import StrPath, WorkspaceConfig
+from toolroll.errors import ToolError, closed_error
+from toolroll.operations import PathInfo, Proposal
+from toolroll.requests import (
+    ChangeRequest,
+    CommandRequest,
+    GlobRequest,
+    GrepRequest,
+    JobRequest,
+    ListRequest,
+    ReadRequest,
+)
+from toolroll.results.changes import ChangeResult
+from toolroll.results.search import GlobResult, GrepResult, IndexStatus, ListResult, ReadResult
+from toolroll.results.shell import Job
+from toolroll.storage import suggestions
+from toolroll.storage.decoding import read_text
+
+if TYPE_CHECKING:
+    from toolroll.changes.service import ChangeService
+    from toolroll.recall.notes import Notes
+    from toolroll.results.extras import Passage, RecallResult
+    from toolroll.shell.outcome import CommandOutcome, Saved
+    from toolroll.shell.runner import Shell
+    from toolroll.storage.fsspec.volume import Volume
+
+
+class LocalOperations:
+    """`Operations` on the local disk, or on the fsspec file system given as `backend`.
+
+    `given_root` is the root as the host wrote it, which on a backend may be a URL.
+    """
+
+    def __init__(self, config: WorkspaceConfig, given_root: StrPath) -> None:
+        self.config = config
+        volume = source = None
+        if config.backend is not None:
+            from toolroll.storage.fsspec.fsspec_source import FsspecSource
+            from toolroll.storage.fsspec.volume import Volume
+
+            volume = Volume(config.backend, os.fspath(given_root), config.root)
+            source = FsspecSource(volume)
+        self._engine = engine = _native.Engine(config, source)
+        # By `Location.real`: the digest of what was last read or written, None if too large.
+        self._seen: dict[bytes, bytes | None] = {}
+        # None of these refers back to `self`, so that dropping it frees the index at once.
+        self._own_changes = PerProcess(partial(_new_changes, config, engine, volume, self._seen))
+        self._own_shell = PerProcess(partial(_new_shell, config, engine))
+        self._own_notes = PerProcess(partial(_new_notes, engine))
+        self._closed = False
+
+    def locate(self, path: StrPath) -> PathInfo:
+        location = self._engine.locate(path)
+        return PathInfo(location.path, location.resolved, location.kind)
+
+    def read(self, request: ReadRequest) -> ReadResult:
+        try:
+            found = self._engine.read(request, cancellation.flag())
+            page = found.page
+        except ToolError as error:
+            missing = error.code == "not_found"
+            respelled = suggestions.look_alike(self._engine, request.path) if missing else None
+            if respelled is None:
+                raise suggestions.explain(self._engine, request.path, error) from None
+            found = self._engine.read(replace(request, path=respelled), cancellation.flag())
+            page = replace(found.page, respelled=True)
+        self._seen[found.real] = found.digest
+        return page
+
+    def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
+        return self._engine.read_bytes(self._engine.locate(path), max_bytes)
+
+    def read_text(self, path: StrPath, max_bytes: int) -> str:
+        return read_text(self._engine, self._engine.locate(path), max_bytes).text
+
+    def list(self, request: ListRequest) -> ListResult:
+        try:
+            return self._engine.list(request, cancellation.flag())
+        except ToolError as error:
+            raise suggestions.explain(self._engine, request.path, error) from None
+
+    def glob(self, request: GlobRequest) -> GlobResult:
+        try:
+            return self._engine.glob(request, cancellation.flag())
+        except ToolError as error:
+            raise suggestions.explain(self._engine, request.path, error) from None
+
+    def grep(self, request: GrepRequest) -> GrepResult:
+        try:
+            return self._engine.grep(request, cancellation.flag())
+        except ToolError as error:
+            raise suggestions.explain(self._engine, request.path, error) from None
+
+    def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
+        self._engine.warm(progress, cancellation.flag())
+        return self._engine.status()
+
+    def status(self) -> IndexStatus:
+        return self._engine.status()
+
+    def change(
+        self, request: ChangeRequest, *, require_read: bool = False, dry_run: bool = False
+    ) -> ChangeResult:
+        return self._changes().change(request, require_read=require_read, dry_run=dry_run)
+
+    def propose(self, request: ChangeRequest, *, require_read: bool = False) -> Proposal:
+        proposal_id, diff = self._changes().propose(request, require_read=require_read)
+        return Proposal(proposal_id, diff)
+
+    def commit(self, proposal_id: int) -> ChangeResult:
+        return self._changes().commit(proposal_id)
+
+    def discard(self, proposal_id: int) -> None:
+        self._own_changes.get().discard(proposal_id)
+
+    def run(
+        self, request: CommandRequest, on_output: Callable[[str], object] | None = None
+    ) -> "CommandOutcome":
+        shell = self._shell()
+        cwd = self._folder(request.cwd) if request.cwd else None
+        if request.background:
+            return shell.start(request, cwd)
+        return shell.run(request, cwd, on_output)
+
+    def job(self, request: JobRequest) -> "CommandOutcome":
+        if request.id is None:
+            message = f"{request.action} needs an id; action=list shows them."
+            raise ToolError("invalid_input", message)
+        if request.action == "kill":
+            return self._shell().kill(request.id)
+        return self._shell().read_job(
+            request.id, request.timeout if request.action == "wait" else 0
+        )
+
+    def jobs(self) -> tuple[Job, ...]:
+        return self._shell().jobs()
+
+    def save_output(self, outcome: "CommandOutcome") -> "Saved | None":
+        return None if self._closed else self._shell().save_output(outcome)
+
+    def restart_shell(self) -> None:
+        self._shell().restart()
+
+    def recall(self, query: str, limit: int | None) -> "RecallResult":
+        return self._notes().recall(query, limit)
+
+    def remember(self, text: str) -> "Passage":
+        return self._notes().remember(text, self._changes())
+
+    def close(self) -> None:
+        self._closed = True
+        self._engine.close()
+        if shell := self._own_shell.take():
+            shell.close()
+        if notes := self._own_notes.take():
+            notes.close()
+
+    def _changes(self) -> "ChangeService":
+        self._require_open()
+        return self._own_changes.get()
+
+    def _shell(self) -> "Shell":
+        if self.config.backend is not None:
+            raise ToolError("invalid_input", "This workspace's backend cannot run commands.")
+        self._require_open()
+        return self._own_shell.get()
+
+    def _notes(self) -> "Notes":
+        self._require_open()
+        return self._own_notes.get()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise closed_error()
+
+    def _folder(self, cwd: StrPath) -> bytes:
+        """The real path of a command's working folder."""
+        location = self._engine.locate(cwd)
+        if location.kind is None:
+            missing = ToolError("not_found", f"{location.path} does not exist.")
+            raise suggestions.explain(self._engine, cwd, missing)
+        if location.kind != "dir":
+            raise ToolError("not_a_directory", f"cwd {location.path} is not a folder. Name one.")
+        return location.real
+
+
+def _new_changes(
+    config: WorkspaceConfig,
+    engine: _native.Engine,
+    volume: "Volume | None",
+    seen: dict[bytes, bytes | None],
+) -> "ChangeService":
+    from toolroll.changes.service import ChangeService
+
+    return ChangeService(config, engine, volume, seen)
+
+
+def _new_shell(config: WorkspaceConfig, engine: _native.Engine) -> "Shell":
+    from toolroll.shell.runner import Shell
+
+    return Shell(config, engine.allow_reading)
+
+
+def _new_notes(engine: _native.Engine) -> "Notes":
+    from toolroll.recall.notes import Notes
+
+    return Notes(engine)
