@@ -135,14 +135,24 @@ def absolute(root: StrPath, backend: Any) -> str:
         raise ToolError("invalid_input", "A path cannot hold a NUL byte.")
     if backend is None:
         return os.path.realpath(os.path.expanduser(path))
-    path = str(backend._strip_protocol(path))
+    path = strip_protocol(backend, path)
     if "file" in strings(backend.protocol):
         return os.path.realpath(path)
     return os.path.normpath("/" + path.lstrip("/"))
 
 
+def strip_protocol(backend: Any, url: str) -> str:
+    """The path in `url`, as an fsspec file system reads it. fsspec has no public name for this."""
+    return str(backend._strip_protocol(url))
+
+
+def is_fsspec(value: object) -> bool:
+    """Whether `value` has the methods of an fsspec file system."""
+    return all(hasattr(value, name) for name in _FSSPEC_METHODS)
+
+
 def _check_backend(backend: Any) -> None:
-    if isinstance(backend, type) or not all(hasattr(backend, name) for name in _FSSPEC_METHODS):
+    if isinstance(backend, type) or not is_fsspec(backend):
         raise TypeError(f"backend must be an fsspec file system, not {backend!r}")
     if getattr(backend, "asynchronous", False):
         raise ValueError("backend must be made with asynchronous=False; acall_tool still works")

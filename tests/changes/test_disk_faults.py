@@ -11,7 +11,7 @@ import pytest
 from tests.changes.faults import EVERY_STEP, fault_at, plant_for_every_step
 from tests.changes.helpers import edit, in_own_process, patch, tree, v4a, write
 from tests.support import PROJECT, ok, plant, refused
-from toolroll.storage.disk import LocalFiles
+from toolroll.storage.disk import DiskWriter
 from toolroll.text import work_limit
 
 PRELUDE = """
@@ -105,14 +105,14 @@ def test_a_change_is_undone_though_its_folder_was_swapped_for_a_link(kit, root, 
 
 def test_a_file_that_becomes_a_link_is_not_read_as_its_target_name(kit, root, monkeypatch):
     plant(root, {"f": "old\n"})
-    inspect = LocalFiles.inspect
+    inspect = DiskWriter.inspect
 
     def after_a_swap(self, location):
         (root / "f").unlink()
         (root / "f").symlink_to("elsewhere")
         return inspect(self, location)
 
-    monkeypatch.setattr(LocalFiles, "inspect", after_a_swap)
+    monkeypatch.setattr(DiskWriter, "inspect", after_a_swap)
     assert "replacing f" in refused(edit(kit, "old", "new"), "stale_file")
 
 

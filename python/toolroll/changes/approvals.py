@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from toolroll import _native
-from toolroll.changes.planned import Slot
+from toolroll.changes.planned import PlannedPath
 from toolroll.errors import ToolError
 
 
@@ -20,39 +20,45 @@ class _Watch:
     digest: bytes | None
 
 
-# By file system and real path. Each is used under that path's lock, and lasts while awaited.
+# By file system and real path. Each is used under that path's lock, and lasts as long as some
+# proposed change refers to it.
 _watches: "WeakValueDictionary[tuple[Hashable, bytes], _Watch]" = WeakValueDictionary()
 
 
-class Pending:
-    """The files of one proposed change."""
+class WatchedFiles:
+    """The files of one proposed change, watched for changes by other programs."""
 
-    def __init__(self, volume: Hashable) -> None:
-        self._volume = volume
+    def __init__(self, file_system_id: Hashable) -> None:
+        self._file_system_id = file_system_id
         self._watches: dict[bytes, _Watch] = {}
 
-    def watch(self, slot: Slot) -> None:
-        watch = _watches.get((self._volume, slot.real))
-        if watch is None or watch.digest != _found(slot):
-            watch = _watches[self._volume, slot.real] = _Watch(_found(slot))
-        self._watches[slot.real] = watch
+    def watch(self, planned: PlannedPath) -> None:
+        """Starts to watch a path, as the proposal has read it."""
+        watch = _watches.get((self._file_system_id, planned.real))
+        if watch is None or watch.digest != _original_digest(planned):
+            watch = _watches[self._file_system_id, planned.real] = _Watch(_original_digest(planned))
+        self._watches[planned.real] = watch
 
-    def verify(self, slot: Slot) -> None:
-        watch = self._watches.get(slot.real)
-        if watch is None or watch.digest != _found(slot):
-            raise stale(slot.path)
+    def verify(self, planned: PlannedPath) -> None:
+        """Refuses a path that the proposal did not read, or that another program has changed."""
+        watch = self._watches.get(planned.real)
+        if watch is None or watch.digest != _original_digest(planned):
+            raise stale(planned.path)
 
 
-def note_committed(volume: Hashable, slots: Collection[Slot]) -> None:
-    for slot in slots:
-        if (watch := _watches.get((volume, slot.real))) and watch.digest == _found(slot):
-            watch.digest = _native.digest(slot.file.data) if slot.file else None
+def note_committed(file_system_id: Hashable, paths: Collection[PlannedPath]) -> None:
+    """Records this process's own change, so that waiting proposals do not take it for another's."""
+    for planned in paths:
+        watch = _watches.get((file_system_id, planned.real))
+        if watch and watch.digest == _original_digest(planned):
+            watch.digest = _native.digest(planned.current.data) if planned.current else None
 
 
 def stale(path: str) -> ToolError:
+    """The error for a change that is no longer the one that was approved."""
     message = f"{path} changed while this call awaited approval, so nothing was done."
     return ToolError("stale_file", f"{message} Read it again.")
 
 
-def _found(slot: Slot) -> bytes | None:
-    return slot.found.first_digest if slot.found else None
+def _original_digest(planned: PlannedPath) -> bytes | None:
+    return planned.original.original_digest if planned.original else None

@@ -1,64 +1,72 @@
-"""Locks on files, shared by every workspace in the process."""
+"""Locks on files, shared by every workspace in the process.
 
-import os
+A patch names its files one by one, so their locks cannot be taken in a fixed order. Deadlock is
+avoided by another rule: a change waits only while it holds no lock.
+"""
+
 import threading
 import time
 from collections.abc import Hashable
 
 from toolroll.concurrency import cancellation
+from toolroll.concurrency.per_process import PerProcess
 from toolroll.errors import ToolError
 
 _WAIT_SECONDS = 300.0
 
 
-class Busy(Exception):
-    """A holder needs a key that another has. It must let go of all, and `take` them together."""
+class WouldDeadlock(Exception):
+    """A change that holds locks needs one that another holds. It must release all and restart."""
 
 
-class _Table:
+class _LockTable:
+    """Which change holds each key. `changed` guards `holders`, and is notified of each release."""
+
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
         self.changed = threading.Condition()
-        self.holders: dict[Hashable, Locks] = {}
+        self.holders: dict[Hashable, LockSet] = {}
 
-    def wake(self) -> None:
+    def wake_waiters(self) -> None:
         with self.changed:
             self.changed.notify_all()
 
 
-_table = _Table()
-# The threads that held locks do not exist in a child.
-os.register_at_fork(after_in_child=_table.reset)
+_lock_table = PerProcess(_LockTable)
 
 
-class Locks:
-    """One change's locks. It waits only while it holds none, so there is no deadlock."""
+class LockSet:
+    """The locks of one change. A key is a real path, or the id that hard links share."""
 
     def __init__(self) -> None:
         self._keys: set[Hashable] = set()
         self._holding = False
 
-    def take(self, key: Hashable) -> None:
-        """Takes `key`, and again those that were asked for before the last `release`."""
+    def acquire(self, key: Hashable) -> None:
+        """Locks `key`, or raises `WouldDeadlock` if it would have to wait while holding others.
+
+        After a `release`, it waits for all the keys asked for so far, and takes them together. So
+        each restart of a change gets further than the last.
+        """
+        table = _lock_table.get()
         self._keys.add(key)
         wanted = (key,) if self._holding else tuple(self._keys)
         deadline = time.monotonic() + _WAIT_SECONDS
-        with cancellation.on_cancel(_table.wake), _table.changed:
-            while any(_table.holders.get(each, self) is not self for each in wanted):
+        with cancellation.on_cancel(table.wake_waiters), table.changed:
+            while any(table.holders.get(each, self) is not self for each in wanted):
                 if self._holding:
-                    raise Busy
+                    raise WouldDeadlock
                 cancellation.check()
-                if not _table.changed.wait(deadline - time.monotonic()):
+                if not table.changed.wait(deadline - time.monotonic()):
                     raise ToolError("timeout", "Another change still holds the file. Try again.")
             self._holding = True
-            _table.holders.update(dict.fromkeys(wanted, self))
+            table.holders.update(dict.fromkeys(wanted, self))
 
     def release(self) -> None:
-        with _table.changed:
+        """Unlocks every key."""
+        table = _lock_table.get()
+        with table.changed:
             for key in self._keys:
-                if _table.holders.get(key) is self:
-                    del _table.holders[key]
+                if table.holders.get(key) is self:
+                    del table.holders[key]
             self._holding = False
-            _table.changed.notify_all()
+            table.changed.notify_all()

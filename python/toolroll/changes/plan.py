@@ -1,4 +1,4 @@
-"""A change being planned: it reads and locks files as they are named, and writes nothing."""
+"""The plan of one change. It resolves, locks and reads each path that is named."""
 
 import os
 import posixpath
@@ -6,180 +6,212 @@ from collections.abc import Callable, Hashable, Mapping
 
 from toolroll import _native
 from toolroll._native import Location
-from toolroll.changes.locks import Locks
-from toolroll.changes.planned import File, Slot
+from toolroll.changes.locks import LockSet
+from toolroll.changes.planned import PlannedFile, PlannedPath
 from toolroll.concurrency import cancellation
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.storage import suggestions
-from toolroll.storage.writer import Files, Snapshot, being_replaced
+from toolroll.storage.writer import Snapshot, Writer, being_replaced
 from toolroll.text.document import Document
 
 # All the files of one change may hold this many times what one file may.
-_TOTAL_FILES = 8
+_TOTAL_SIZE_FACTOR = 8
 
 
-class Draft:
-    """Each step sees the steps before it. `loaded` is told of each path as it is first read."""
+class ChangePlan:
+    """The files of one change in memory. Each step of the change sees the steps before it.
+
+    `seen` has, by real path, the digest of each file as the workspace last read or wrote it.
+    `on_load` is called for each path when it is first read, under its lock.
+    """
 
     def __init__(
         self,
         engine: _native.Engine,
-        files: Files,
-        locks: Locks,
+        writer: Writer,
+        locks: LockSet,
         *,
         max_bytes: int,
         seen: Mapping[bytes, bytes | None],
         require_read: bool,
-        loaded: Callable[[Slot], None],
+        on_load: Callable[[PlannedPath], None],
     ) -> None:
-        self._engine, self._files, self._locks = engine, files, locks
-        self._seen, self._require_read, self._loaded = seen, require_read, loaded
         self.max_bytes = max_bytes
-        self.slots: dict[bytes, Slot] = {}
-        self._shared: dict[Hashable, File] = {}
-        self._bytes_held = 0
+        # By real path, in the order in which they were named.
+        self.paths: dict[bytes, PlannedPath] = {}
+        self._engine = engine
+        self._writer = writer
+        self._locks = locks
+        self._seen = seen
+        self._require_read = require_read
+        self._on_load = on_load
+        # By hard link id or else real path, so that all names of a file share one object.
+        self._files: dict[Hashable, PlannedFile] = {}
+        self._total_bytes = 0
 
-    def find(self, path: StrPath, *, follow: bool = True) -> Slot:
-        """The slot of a path that is to change; with `follow`, of what a link there leads to."""
-        slot = self._slot(path, follow=False)
-        if follow and slot.file and slot.file.is_link and slot.file is slot.found:
-            slot = self._slot(path, follow=True)
-        if follow and slot.file and slot.file.is_link:
-            if slot.file is slot.found:
-                raise being_replaced(slot.path)
-            message = f"{slot.path} is a link that this patch moves. Change it in another."
+    def find(self, path: StrPath, *, follow: bool = True) -> PlannedPath:
+        """The entry for `path`, which need not exist. With `follow`, for a link's target."""
+        planned = self._load(path, follow=False)
+        if follow and _holds_link(planned) and planned.keeps_original:
+            planned = self._load(path, follow=True)
+        if follow and _holds_link(planned):
+            if planned.keeps_original:
+                raise being_replaced(planned.path)  # A resolved path cannot end in a link.
+            message = f"{planned.path} is a link that this patch moves. Change it in another."
             raise ToolError("patch_failed", message)
-        return slot
+        return planned
 
-    def existing(self, path: StrPath, *, follow: bool = True) -> File:
-        """A file that may be changed."""
-        slot = self.find(path, follow=follow)
-        if slot.file is None:
-            if slot.found:
-                raise ToolError("not_found", f"{slot.path} is gone after an earlier step.")
-            missing = ToolError("not_found", f"{slot.path} does not exist.")
+    def existing_file(self, path: StrPath, *, follow: bool = True) -> PlannedFile:
+        """The file at `path`. It must exist, and have been read if the workspace requires that."""
+        planned = self.find(path, follow=follow)
+        file = planned.current
+        if file is None:
+            if planned.original:
+                raise ToolError("not_found", f"{planned.path} is gone after an earlier step.")
+            missing = ToolError("not_found", f"{planned.path} does not exist.")
             raise suggestions.explain(self._engine, path, missing)
-        unread = slot.file is slot.found and not slot.file.is_link and slot.real not in self._seen
+        unread = planned.keeps_original and not file.is_link and planned.real not in self._seen
         if self._require_read and unread:
-            raise ToolError("not_read", f"{slot.path} has not been read. Read it first.")
-        return slot.file
-
-    def text(self, path: StrPath) -> tuple[File, Document]:
-        """A text file that may be changed, and its content."""
-        slot = self.find(path)
-        document = (slot.file or self.existing(path)).document
-        if document is None:
-            raise ToolError("is_binary", f"{slot.path} is binary. Only text can be edited.")
-        return self.existing(path), document
-
-    def require_fresh(self, slot: Slot) -> None:
-        """Refuses a file whose content is not what this workspace last read or wrote."""
-        known = self._seen.get(slot.real)
-        if slot.found and known is not None and known != slot.found.first_digest:
-            message = f"{slot.path} has changed since you last read it. Read it again first."
-            raise ToolError("stale_file", message)
-
-    def add(self, path: StrPath, file: File) -> None:
-        """Puts `file` where there is nothing, not even a link."""
-        slot = self.find(path, follow=False)
-        if slot.file:
-            self.find(path)  # A link that leads out of bounds is told as such.
-            advice = "Update it, or delete it earlier in the patch."
-            raise ToolError("patch_failed", f"{slot.path} already exists. {advice}")
-        if file.origin is None:
-            self._hold(file.data)
-        slot.file = file
-
-    def remove(self, path: StrPath) -> File:
-        """Takes away the file, or the link itself."""
-        file = self.existing(path, follow=False)
-        slot = self.find(path, follow=False)
-        slot.file = None
-        for other in self.slots.values() if file.is_link else ():
-            if other is not slot and other.path == slot.path:
-                other.path = other.resolved  # It was reached by this link.
+            raise ToolError("not_read", f"{planned.path} has not been read. Read it first.")
         return file
 
-    def check(self) -> None:
-        """Refuses a finished plan that no disk could hold."""
-        for slot in self.slots.values():
-            if slot.file is None:
+    def text_file(self, path: StrPath) -> tuple[PlannedFile, Document]:
+        """Like `existing_file`, and with its content, which must be text."""
+        planned = self.find(path)
+        # A binary file is refused as such, before the model is told to read it.
+        document = (planned.current or self.existing_file(path)).document
+        if document is None:
+            raise ToolError("is_binary", f"{planned.path} is binary. Only text can be edited.")
+        return self.existing_file(path), document
+
+    def require_fresh(self, planned: PlannedPath) -> None:
+        """Refuses a file whose content is not what this workspace last read or wrote."""
+        known = self._seen.get(planned.real)
+        if planned.original and known is not None and known != planned.original.original_digest:
+            message = f"{planned.path} has changed since you last read it. Read it again first."
+            raise ToolError("stale_file", message)
+
+    def add(self, path: StrPath, file: PlannedFile) -> None:
+        """Puts `file` at a path that has nothing, not even a link."""
+        planned = self.find(path, follow=False)
+        if planned.current:
+            self.find(path)  # For a link that leads out of the workspace, that error comes first.
+            advice = "Update it, or delete it earlier in the patch."
+            raise ToolError("patch_failed", f"{planned.path} already exists. {advice}")
+        if file.origin is None:
+            self._count_bytes(file.data)
+        planned.current = file
+
+    def remove(self, path: StrPath) -> PlannedFile:
+        """Removes the file at `path`, or the link itself, and returns it."""
+        file = self.existing_file(path, follow=False)
+        planned = self.find(path, follow=False)
+        planned.current = None
+        if file.is_link:
+            # A target that was reached by this link goes by its own name from now on.
+            for other in self.paths.values():
+                if other is not planned and other.path == planned.path:
+                    other.path = other.resolved
+        return file
+
+    def validate(self) -> None:
+        """Refuses a finished plan with a file that is too large, or that is inside another file."""
+        for planned in self.paths.values():
+            if planned.current is None:
                 continue
-            if len(slot.file.data) > self.max_bytes:
-                message = f"{slot.path} would be over the limit of {self.max_bytes} bytes."
+            if len(planned.current.data) > self.max_bytes:
+                message = f"{planned.path} would be over the limit of {self.max_bytes} bytes."
                 raise ToolError("too_large", f"{message} Split it.")
-            above = slot.real
-            while above := above.rpartition(b"/")[0]:
-                if (other := self.slots.get(above)) and other.file:
-                    message = f"{other.path} would be a file, so it cannot hold {slot.path}."
+            ancestor = planned.real
+            while ancestor := ancestor.rpartition(b"/")[0]:
+                if (other := self.paths.get(ancestor)) and other.current:
+                    message = f"{other.path} would be a file, so it cannot hold {planned.path}."
                     raise ToolError("not_a_directory", f"{message} Rename one of them.")
 
-    def _slot(self, path: StrPath, *, follow: bool) -> Slot:
+    def _load(self, path: StrPath, *, follow: bool) -> PlannedPath:
+        """Resolves `path`, and locks and reads it if it is not yet in the plan."""
         cancellation.check()
         path = os.fspath(path)
         try:
-            location = self._locked(path, follow)
+            location = self._resolve_and_lock(path, follow=follow)
         except ToolError as error:
-            if error.code != "not_a_directory" or (below := self._below_removed(path)) is None:
-                raise
-            return self.slots.setdefault(below.real, below)
-        if location.real not in self.slots:
-            if location.kind is None and path.endswith(("/", "/.")):
-                raise ToolError("not_a_file", f"{path} names a folder. Name a file in it.")
-            slot = Slot(location.path, location.resolved, location.real, location)
-            if location.kind is not None:
-                self._read(slot, location)
-            self._loaded(slot)
-            self.slots[slot.real] = slot
-        elif not follow:
-            # Its own name tells of it better than that of a link to it.
-            self.slots[location.real].path = location.path
-        return self.slots[location.real]
+            if error.code == "not_a_directory" and (below := self._below_removed_file(path)):
+                return self.paths.setdefault(below.real, below)
+            raise
+        if planned := self.paths.get(location.real):
+            if not follow:
+                # Results name a file by its own path, if that is known, and not by a link to it.
+                planned.path = location.path
+            return planned
+        if location.kind is None and path.endswith(("/", "/.")):
+            raise ToolError("not_a_file", f"{path} names a folder. Name a file in it.")
+        planned = PlannedPath(location.path, location.resolved, location.real, location)
+        if location.kind is not None:
+            snapshot = planned.snapshot = self._read(location)
+            identity = snapshot.stat.hard_link_id or location.real
+            file = self._files.setdefault(identity, PlannedFile(snapshot, snapshot.data))
+            planned.original = planned.current = file
+        self._on_load(planned)
+        self.paths[planned.real] = planned
+        return planned
 
-    def _locked(self, path: str, follow: bool) -> Location:
-        """Located once more under its lock, since what was there may have changed in the wait."""
-        real = None
-        while (location := self._engine.locate(path, write=True, follow=follow)).real != real:
-            real = location.real
-            if real in self.slots:
-                break
-            self._locks.take(real)
-        return location
+    def _resolve_and_lock(self, path: str, *, follow: bool) -> Location:
+        """Locks the real path of `path`, and returns its location.
 
-    def _read(self, slot: Slot, location: Location) -> None:
-        facts = self._files.inspect(location) if location.kind in ("file", "symlink") else None
-        if facts and facts.shared is not None:
-            self._locks.take(facts.shared)
-            facts = self._files.inspect(location)
-        if facts and (facts.link is None) != (location.kind == "file"):
-            raise being_replaced(slot.path)
-        data = (facts and facts.link) or self._engine.read_bytes(location, self.max_bytes)
-        if facts is None:
-            raise being_replaced(slot.path)
-        self._hold(data)
-        slot.before = Snapshot(location, facts, data)
-        file = File(slot.before, data)
-        slot.found = slot.file = self._shared.setdefault(facts.shared or slot.real, file)
+        The path is resolved again after locking, since it may have changed during the wait.
+        """
+        locked = None
+        while True:
+            location = self._engine.locate(path, write=True, follow=follow)
+            if location.real == locked or location.real in self.paths:
+                return location
+            locked = location.real
+            self._locks.acquire(locked)
 
-    def _hold(self, data: bytes) -> None:
-        self._bytes_held += len(data)
-        if self._bytes_held > _TOTAL_FILES * self.max_bytes:
-            message = f"These files hold over {_TOTAL_FILES * self.max_bytes} bytes together."
+    def _read(self, location: Location) -> Snapshot:
+        """Reads a file or a link. A file with hard links is first locked under all its names."""
+        stat = self._writer.inspect(location) if location.kind in ("file", "symlink") else None
+        if stat and stat.hard_link_id is not None:
+            self._locks.acquire(stat.hard_link_id)
+            stat = self._writer.inspect(location)
+        if stat and (stat.link_target is None) != (location.kind == "file"):
+            raise being_replaced(location.path)
+        if stat and stat.link_target:
+            data = stat.link_target
+        else:
+            # For a folder, a special file or one that has gone, this raises the fitting error.
+            data = self._engine.read_bytes(location, self.max_bytes)
+        if stat is None:
+            raise being_replaced(location.path)
+        self._count_bytes(data)
+        return Snapshot(location, stat, data)
+
+    def _count_bytes(self, data: bytes) -> None:
+        """Adds `data` to what the plan holds in memory, which has a limit."""
+        self._total_bytes += len(data)
+        limit = _TOTAL_SIZE_FACTOR * self.max_bytes
+        if self._total_bytes > limit:
+            message = f"These files hold over {limit} bytes together."
             raise ToolError("too_large", f"{message} Change fewer at a time.")
 
-    def _below_removed(self, path: str) -> Slot | None:
-        """A slot for `path` if the file that is in its way goes in this change."""
-        above, rest = posixpath.normpath(path), ""
-        while "/" in above.strip("/"):
-            above, name = posixpath.split(above)
+    def _below_removed_file(self, path: str) -> PlannedPath | None:
+        """An entry for a path such as `a/b` where `a` is a file, if the plan removes `a`."""
+        ancestor, rest = posixpath.normpath(path), ""
+        while "/" in ancestor.strip("/"):
+            ancestor, name = posixpath.split(ancestor)
             rest = f"/{name}{rest}"
             try:
-                location = self._engine.locate(above, write=True, follow=False)
+                location = self._engine.locate(ancestor, write=True, follow=False)
             except ToolError:
                 continue
-            slot = self.slots.get(location.real)
-            if slot is None or slot.file:
+            above = self.paths.get(location.real)
+            if above is None or above.current:
                 return None
-            return Slot(slot.path + rest, slot.resolved + rest, slot.real + rest.encode(), None)
+            real = above.real + rest.encode()
+            return PlannedPath(above.path + rest, above.resolved + rest, real, location=None)
         return None
+
+
+def _holds_link(planned: PlannedPath) -> bool:
+    return planned.current is not None and planned.current.is_link

@@ -1,4 +1,8 @@
-"""The files of a change in memory: what was at each path, and what is to be there."""
+"""The entries of a plan: what was at each path, and what is to be there.
+
+Paths and files are separate objects, since a file can move to another path, and hard links give one
+file several paths.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,90 +13,111 @@ from toolroll.storage.writer import Snapshot
 from toolroll.text.document import Document, load
 
 
-class File:
-    """A file's content as the change goes on. `origin` is None for one that the change creates."""
+class PlannedFile:
+    """A file or symbolic link in memory, with its content after the steps planned so far."""
 
     def __init__(self, origin: Snapshot | None, data: bytes) -> None:
+        # The file on disk that it was read from. None if the change creates it.
         self.origin = origin
+        # None unless the change sets the executable bit.
         self.executable: bool | None = None
         self.replacements = 0
         self.tolerant = False
         # Whether the caller gave the whole content, and so knows it.
         self.rewritten = False
-        # Whether the change is about this file, rather than only reading it.
-        self.addressed = False
+        # Whether the result lists it even if it ends up unchanged. The source of a copy is not.
+        self.always_listed = False
+        self._original_data = data
         self._content: bytes | Document = data
-        self._loaded = data
+        self._data: bytes | None = data
 
     @cached_property
-    def first_document(self) -> Document | None:
-        """The text that the change started from; None if binary."""
-        return load(self._loaded)
+    def original_document(self) -> Document | None:
+        """The text that the change started from, or None if that is binary."""
+        return load(self._original_data)
 
     @cached_property
-    def first_digest(self) -> bytes:
-        return _native.digest(self._loaded)
+    def original_digest(self) -> bytes:
+        return _native.digest(self._original_data)
 
     @property
     def document(self) -> Document | None:
+        """The current content as text, or None if it is binary."""
         if isinstance(self._content, Document):
             return self._content
-        return self.first_document if self._content is self._loaded else load(self._content)
+        if self._content is self._original_data:
+            return self.original_document
+        return load(self._content)
 
     @property
-    def spliced(self) -> bool:
-        """Whether `document` is `first_document` with its splices."""
-        return self._content is self._loaded or isinstance(self._content, Document)
-
-    @cached_property
     def data(self) -> bytes:
-        content = self._content
-        return content.to_bytes() if isinstance(content, Document) else content
+        """The current content as bytes."""
+        if self._data is None:
+            content = self._content
+            self._data = content.to_bytes() if isinstance(content, Document) else content
+        return self._data
 
-    def become(self, content: bytes | Document) -> None:
-        """A document must come from `document` by splices."""
-        if isinstance(content, Document) and not self.spliced:
-            content = content.to_bytes()
-        self._content, self.addressed = content, True
-        vars(self).pop("data", None)
+    @property
+    def is_spliced(self) -> bool:
+        """Whether `document` is `original_document` plus splices, which make the diff cheap."""
+        return self._content is self._original_data or isinstance(self._content, Document)
 
     @property
     def is_link(self) -> bool:
-        return self.origin is not None and self.origin.facts.link is not None
+        return self.origin is not None and self.origin.stat.link_target is not None
 
     @property
-    def mode_change(self) -> bool | None:
-        """`executable`, if it is not so already."""
-        was = self.origin is not None and self.origin.facts.executable
-        return None if self.executable == was else self.executable
+    def was_executable(self) -> bool:
+        return self.origin is not None and self.origin.stat.executable
+
+    @property
+    def executable_change(self) -> bool | None:
+        """The new executable bit, or None if it stays as it was."""
+        return None if self.executable == self.was_executable else self.executable
+
+    def set_content(self, content: bytes | Document) -> None:
+        """Replaces the content. A document must have been made from `document` by splices."""
+        if isinstance(content, Document) and not self.is_spliced:
+            # Its splices are not into the original, so they are of no use for the diff.
+            content = content.to_bytes()
+        self._content = content
+        self._data = None
+        self.always_listed = True
 
 
 @dataclass(eq=False)
-class Slot:
-    """A path, the file that was `found` there, and the `file` that is there now in the plan.
+class PlannedPath:
+    """A path that the change has named, with the file that was there and the one that is to be."""
 
-    `location` is None below a file that the plan removes: it can be located only after that.
-    """
-
+    # As in `Location`: the form for results, the form for diffs, and the path's identity.
     path: str
     resolved: str
     real: bytes
+    # None below a file that the plan removes: such a path can be located only after that.
     location: Location | None
-    before: Snapshot | None = None
-    found: File | None = None
-    file: File | None = None
+    # What was on disk here, and that file in memory. Both are None if nothing was.
+    snapshot: Snapshot | None = None
+    original: PlannedFile | None = None
+    # The file that is here after the steps so far. Editing leaves it the same object as `original`.
+    current: PlannedFile | None = None
+
+    @property
+    def keeps_original(self) -> bool:
+        """Whether no step has added, removed or replaced the file here. It may be edited."""
+        return self.current is self.original
 
     @property
     def origin(self) -> Snapshot | None:
-        """The file on disk that `file` continues, by this name if it has several."""
-        if self.file is None:
+        """The file on disk that `current` comes from; by this path, if it has several."""
+        if self.current is None:
             return None
-        return self.before if self.file is self.found else self.file.origin
+        return self.snapshot if self.keeps_original else self.current.origin
 
     @property
     def changed(self) -> bool:
-        if self.file is not self.found:
+        """Whether committing the plan has anything to do here."""
+        if not self.keeps_original:
             return True
-        if self.file is None or self.before is None:
+        if self.current is None or self.snapshot is None:
             return False
-        return self.file.data != self.before.data or self.file.mode_change is not None
+        return self.current.data != self.snapshot.data or self.current.executable_change is not None

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from toolroll.changes.plan import Draft
-from toolroll.changes.planned import File, Slot
+from toolroll.changes.plan import ChangePlan
+from toolroll.changes.planned import PlannedFile, PlannedPath
 from toolroll.errors import ToolError
 from toolroll.requests import (
     ApplyPatch,
@@ -20,46 +20,46 @@ from toolroll.requests import (
     WriteFile,
 )
 from toolroll.text import replacing, work_limit
-from toolroll.text.document import Document, require_unicode
+from toolroll.text.document import require_unicode
 from toolroll.text.patch import begin_end, parsing
 from toolroll.text.patch.chunks import apply_chunks
 from toolroll.text.patch.model import FilePatch
 
 _MAX_EDITS = 1000
-_MAX_OPERATIONS = 10_000
+_MAX_FILE_PATCHES = 10_000
 
 
-def plan_change(draft: Draft, request: ChangeRequest) -> None:
-    """Fills in `draft` with what `request` asks for."""
+def plan_change(plan: ChangePlan, request: ChangeRequest) -> None:
+    """Fills in `plan` with what `request` asks for."""
     match request:
         case EditFile():
-            _edit(draft, request)
+            _edit(plan, request)
         case InsertLines():
-            file, document = draft.text(request.path)
-            file.become(replacing.insert(document, request.line, request.text))
+            file, document = plan.text_file(request.path)
+            file.set_content(replacing.insert(document, request.line, request.text))
         case WriteFile():
-            _write(draft, request)
+            _write(plan, request)
         case DeleteFile():
-            _delete(draft, request)
+            _delete(plan, request)
         case ApplyPatch():
-            _patch(draft, _parse(request))
+            _patch(plan, _parse(request))
         case PatchFile():
-            step = begin_end.parse_one(request.kind, request.path, request.diff, request.move_to)
-            _patch(draft, [step])
+            part = begin_end.parse_one(request.kind, request.path, request.diff, request.move_to)
+            _patch(plan, [part])
 
 
-def _edit(draft: Draft, request: EditFile) -> None:
+def _edit(plan: ChangePlan, request: EditFile) -> None:
     """Makes the edits in order. Of several, an error's `edit` detail is the failing one's index."""
     edits = request.edits
     if not 0 < len(edits) <= _MAX_EDITS:
         raise ToolError("invalid_input", f"Send from 1 to {_MAX_EDITS} edits.")
     if len(edits) == 1:
         replacing.require_old_text(edits[0].old)
-    file, document = draft.text(request.path)
+    file, document = plan.text_file(request.path)
     for index, edit in enumerate(edits):
         work_limit.check()
         try:
-            done = replacing.replace(document, edit, exact=request.exact, max_chars=draft.max_bytes)
+            done = replacing.replace(document, edit, exact=request.exact, max_chars=plan.max_bytes)
         except ToolError as error:
             if len(edits) == 1:
                 raise
@@ -74,30 +74,31 @@ def _edit(draft: Draft, request: EditFile) -> None:
         document = done.document
         file.replacements += done.replacements
         file.tolerant |= done.tolerant
-    file.become(document)
+    file.set_content(document)
 
 
-def _write(draft: Draft, request: WriteFile) -> None:
+def _write(plan: ChangePlan, request: WriteFile) -> None:
+    """Text takes on an existing text file's BOM, encoding and line endings. Bytes go as given."""
     content = request.content
-    slot = draft.find(request.path)
-    if len(content) > draft.max_bytes:
-        raise ToolError("too_large", f"The content is over {draft.max_bytes} bytes. Split it.")
-    if slot.file is None:
-        slot.file = File(None, _encoded(content))
+    planned = plan.find(request.path)
+    if len(content) > plan.max_bytes:
+        raise ToolError("too_large", f"The content is over {plan.max_bytes} bytes. Split it.")
+    if planned.current is None:
+        planned.current = PlannedFile(None, _encoded(content))
         return
-    file = draft.existing(request.path)
+    file = plan.existing_file(request.path)
     if request.check_stale:
-        draft.require_fresh(slot)
+        plan.require_fresh(planned)
     file.rewritten = True
     if isinstance(content, str) and (document := file.document):
-        file.become(replacing.rewrite(document, content))
+        file.set_content(replacing.rewrite(document, content))
     else:
-        file.become(_encoded(content))
+        file.set_content(_encoded(content))
 
 
-def _delete(draft: Draft, request: DeleteFile) -> None:
+def _delete(plan: ChangePlan, request: DeleteFile) -> None:
     try:
-        draft.remove(request.path)
+        plan.remove(request.path)
     except ToolError as error:
         if error.code != "not_a_file":
             raise
@@ -106,6 +107,7 @@ def _delete(draft: Draft, request: DeleteFile) -> None:
 
 
 def _parse(request: ApplyPatch) -> Sequence[FilePatch]:
+    """The parts of a patch. A request with a `path` has one, and its headers are optional."""
     if request.path is None:
         return parsing.parse(request.patch)
     has_header = not request.patch.lstrip("\r\n").startswith("@@")
@@ -116,75 +118,82 @@ def _parse(request: ApplyPatch) -> Sequence[FilePatch]:
     return [replace(first, path=request.path, target=None)]
 
 
-def _patch(draft: Draft, steps: Sequence[FilePatch]) -> None:
-    if len(steps) > _MAX_OPERATIONS:
-        raise ToolError("too_large", f"The patch names over {_MAX_OPERATIONS} files. Split it.")
-    for step in steps:
+def _patch(plan: ChangePlan, parts: Sequence[FilePatch]) -> None:
+    if len(parts) > _MAX_FILE_PATCHES:
+        raise ToolError("too_large", f"The patch names over {_MAX_FILE_PATCHES} files. Split it.")
+    for part in parts:
         work_limit.check()
-        with _as_patch_failure(step.path):
-            _operate(draft, step)
+        with _as_patch_failure(part.path):
+            _patch_file(plan, part)
 
 
-def _operate(draft: Draft, step: FilePatch) -> None:
-    if step.kind == "delete":
-        if step.chunks and _leaves_text(draft.text(step.path)[1], step):
-            message = f"{step.path} has lines that the diff does not remove. Read it again."
+def _patch_file(plan: ChangePlan, part: FilePatch) -> None:
+    """Plans one file's part of a patch."""
+    if part.kind == "delete":
+        if part.chunks and _leaves_text(plan, part):
+            message = f"{part.path} has lines that the diff does not remove. Read it again."
             raise ToolError("patch_failed", message)
-        draft.remove(step.path)
+        plan.remove(part.path)
         return
-    path = step.target or step.path
-    if step.kind == "add" or (step.starts_empty and not draft.find(path).file):
-        draft.add(path, File(None, step.content.encode()))
+    path = part.target or part.path
+    if part.kind == "add" or (part.starts_empty and not plan.find(path).current):
+        plan.add(path, PlannedFile(None, part.content.encode()))
     else:
-        _update(draft, step, path)
-    if step.executable is not None:
-        draft.existing(path).executable = step.executable
+        _update(plan, part, path)
+    if part.executable is not None:
+        plan.existing_file(path).executable = part.executable
 
 
-def _update(draft: Draft, step: FilePatch, path: str) -> None:
-    if step.kind == "copy":
-        draft.add(path, _copy_of(draft.existing(step.path)))
-    elif step.target and draft.find(step.path, follow=False) is not _target(draft, step):
-        _move(draft, step, path)
-    elif not step.chunks:
-        draft.existing(path).addressed = True
-    if step.chunks:
-        file, document = draft.text(path)
-        document, tolerant = apply_chunks(document, step.chunks)
-        file.become(document)
+def _update(plan: ChangePlan, part: FilePatch, path: str) -> None:
+    """Copies or moves the file to `path` if the patch says so, and applies the chunks there."""
+    if part.kind == "copy":
+        plan.add(path, _copy_of(plan.existing_file(part.path)))
+    elif part.target and plan.find(part.path, follow=False) is not _move_target(plan, part):
+        _move(plan, part, path)
+    elif not part.chunks:
+        plan.existing_file(path).always_listed = True
+    if part.chunks:
+        file, document = plan.text_file(path)
+        document, tolerant = apply_chunks(document, part.chunks)
+        file.set_content(document)
         file.tolerant |= tolerant
 
 
-def _move(draft: Draft, step: FilePatch, target: str) -> None:
-    """A link moves as a link; with chunks, the changed content moves and the link is gone."""
-    content = draft.find(step.path).file
-    file = draft.remove(step.path)
-    draft.add(target, _copy_of(content) if file.is_link and step.chunks and content else file)
+def _move(plan: ChangePlan, part: FilePatch, target: str) -> None:
+    """Moves a file or a link. With chunks, a link is removed and its target's content is copied."""
+    followed = plan.find(part.path).current
+    file = plan.remove(part.path)
+    if file.is_link and part.chunks and followed:
+        file = _copy_of(followed)
+    plan.add(target, file)
 
 
-def _leaves_text(document: Document, step: FilePatch) -> bool:
-    rest = apply_chunks(document, step.chunks)[0]
+def _leaves_text(plan: ChangePlan, part: FilePatch) -> bool:
+    """Whether the chunks of a diff that deletes a file would leave any of its text."""
+    _, document = plan.text_file(part.path)
+    rest = apply_chunks(document, part.chunks).document
     return len(rest.text) > rest.content_start
 
 
-def _target(draft: Draft, step: FilePatch) -> Slot | None:
-    """The slot that a move goes to, or None while the moving file is itself in the way."""
+def _move_target(plan: ChangePlan, part: FilePatch) -> PlannedPath | None:
+    """Where a move goes, or None while the moving file is itself in the way, as in `a` to `a/b`."""
     try:
-        return draft.find(step.target or step.path, follow=False)
+        return plan.find(part.target or part.path, follow=False)
     except ToolError as error:
         if error.code == "not_a_directory":
             return None
         raise
 
 
-def _copy_of(file: File) -> File:
-    copy = File(None, file.data)
-    copy.executable = file.origin.facts.executable if file.origin else file.executable
+def _copy_of(file: PlannedFile) -> PlannedFile:
+    copy = PlannedFile(None, file.data)
+    copy.executable = file.was_executable if file.origin else file.executable
     return copy
 
 
 @contextmanager
 def _as_patch_failure(path: str) -> Iterator[None]:
+    """Rewords an error about one file of a patch, so that it says that nothing was changed."""
     try:
         yield
     except ToolError as error:

@@ -1,4 +1,4 @@
-"""Makes changes to files: lock, plan, describe, commit, and remember what was written."""
+"""Makes changes to files: lock, plan, diff, commit, and remember what was written."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toolroll import _native
 from toolroll.changes import approvals, planning, summary, transaction
-from toolroll.changes.locks import Busy, Locks
-from toolroll.changes.plan import Draft
-from toolroll.changes.planned import Slot
+from toolroll.changes.locks import LockSet, WouldDeadlock
+from toolroll.changes.plan import ChangePlan
+from toolroll.changes.planned import PlannedPath
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
 from toolroll.requests import ChangeRequest
 from toolroll.results.changes import ChangeResult
-from toolroll.storage.disk import LocalFiles
-from toolroll.storage.writer import Files
+from toolroll.storage.disk import DiskWriter
+from toolroll.storage.writer import Writer
 from toolroll.text import work_limit
 
 if TYPE_CHECKING:
@@ -27,8 +27,9 @@ class _ProposedChange(NamedTuple):
 
     request: ChangeRequest
     require_read: bool
-    files: approvals.Pending
+    files: approvals.WatchedFiles
     fingerprint: object
+    digests: object
 
 
 class ChangeService:
@@ -47,8 +48,8 @@ class ChangeService:
         self._engine = engine
         self._seen = seen
         self._max_bytes = config.limits.edit_file_bytes
-        self._files = _files_for(volume)
-        self._volume = id(config.backend)
+        self._writer = _writer_for(volume)
+        self._file_system_id = id(config.backend)
         self._proposals: dict[int, _ProposedChange] = {}
         self._proposal_ids = count(1)
 
@@ -56,19 +57,22 @@ class ChangeService:
         self, request: ChangeRequest, *, require_read: bool = False, dry_run: bool = False
     ) -> ChangeResult:
         """Plans a change and, unless `dry_run`, commits it."""
-        with work_limit.bounded(), self._planned(request, require_read) as slots:
-            result = summary.describe(slots, dry_run=dry_run).result
+        with work_limit.bounded(), self._planned(request, require_read) as paths:
+            result = summary.summarize(paths, dry_run=dry_run).result
             if not dry_run:
-                self._commit(slots)
+                self._commit(paths)
         return result
 
     def propose(self, request: ChangeRequest, *, require_read: bool = False) -> tuple[int, str]:
         """Plans a change without making it. Returns an id for `commit`, and the diff."""
-        files = approvals.Pending(self._volume)
-        with work_limit.bounded(), self._planned(request, require_read, files.watch) as slots:
-            result, fingerprint = summary.describe(slots, dry_run=True)
+        files = approvals.WatchedFiles(self._file_system_id)
+        with work_limit.bounded(), self._planned(request, require_read, files.watch) as paths:
+            result, fingerprint = summary.summarize(paths, dry_run=True)
+            digests = summary.digests(paths)
         proposal_id = next(self._proposal_ids)
-        self._proposals[proposal_id] = _ProposedChange(request, require_read, files, fingerprint)
+        self._proposals[proposal_id] = _ProposedChange(
+            request, require_read, files, fingerprint, digests
+        )
         return proposal_id, result.diff
 
     def commit(self, proposal_id: int) -> ChangeResult:
@@ -76,12 +80,14 @@ class ChangeService:
         proposed = self._proposals.pop(proposal_id, None)
         if proposed is None:
             raise approvals.stale("The workspace")
-        planned = self._planned(proposed.request, proposed.require_read, proposed.files.verify)
-        with work_limit.bounded(), planned as slots:
-            result, fingerprint = summary.describe(slots, dry_run=False)
-            if fingerprint != proposed.fingerprint:
+        planning_again = self._planned(
+            proposed.request, proposed.require_read, proposed.files.verify
+        )
+        with work_limit.bounded(), planning_again as paths:
+            result, fingerprint = summary.summarize(paths, dry_run=False)
+            if fingerprint != proposed.fingerprint and summary.digests(paths) != proposed.digests:
                 raise approvals.stale(" or ".join(file.path for file in result.files[:3]))
-            self._commit(slots)
+            self._commit(paths)
         return result
 
     def discard(self, proposal_id: int) -> None:
@@ -93,62 +99,62 @@ class ChangeService:
         self,
         request: ChangeRequest,
         require_read: bool,
-        loaded: Callable[[Slot], None] = lambda slot: None,
-    ) -> Iterator[Collection[Slot]]:
+        on_load: Callable[[PlannedPath], None] = lambda planned: None,
+    ) -> Iterator[Collection[PlannedPath]]:
         """The plan, with its files locked. Planning starts over if waiting could deadlock."""
-        locks = Locks()
+        locks = LockSet()
         try:
             while True:
-                draft = Draft(
+                plan = ChangePlan(
                     self._engine,
-                    self._files,
+                    self._writer,
                     locks,
                     max_bytes=self._max_bytes,
                     seen=self._seen,
                     require_read=require_read,
-                    loaded=loaded,
+                    on_load=on_load,
                 )
                 try:
-                    planning.plan_change(draft, request)
+                    planning.plan_change(plan, request)
                     break
-                except Busy:
+                except WouldDeadlock:
                     locks.release()
-            draft.check()
-            yield draft.slots.values()
+            plan.validate()
+            yield plan.paths.values()
         except OSError as error:
             message = f"{error.strerror or error}. Nothing was changed."
             raise ToolError("io_error", message) from error
         finally:
             locks.release()
 
-    def _commit(self, slots: Collection[Slot]) -> None:
-        transaction.commit(self._engine, self._files, slots)
-        approvals.note_committed(self._volume, slots)
-        known = {slot.real: self._digest_to_remember(slot) for slot in slots}
+    def _commit(self, paths: Collection[PlannedPath]) -> None:
+        transaction.commit(self._engine, self._writer, paths)
+        approvals.note_committed(self._file_system_id, paths)
+        known = {planned.real: self._digest_to_remember(planned) for planned in paths}
         for real, digest in known.items():
             if digest is None:
                 self._seen.pop(real, None)
             else:
                 self._seen[real] = digest
 
-    def _digest_to_remember(self, slot: Slot) -> bytes | None:
+    def _digest_to_remember(self, planned: PlannedPath) -> bytes | None:
         """What `seen` holds for a path after the commit.
 
         If somebody else changed the file after it was last read, an edit does not show the model
         that change. The old digest is kept then, so that a later `write` is still refused.
         """
-        file = slot.file
+        file = planned.current
         if file is None or file.is_link:
             return None
-        known = slot.origin and self._seen.get(slot.origin.location.real)
-        if known and known != file.first_digest and not file.rewritten:
+        known = planned.origin and self._seen.get(planned.origin.location.real)
+        if known and known != file.original_digest and not file.rewritten:
             return known
         return _native.digest(file.data)
 
 
-def _files_for(volume: "Volume | None") -> Files:
+def _writer_for(volume: "Volume | None") -> Writer:
     if volume is None:
-        return LocalFiles()
-    from toolroll.storage.fsspec.fsspec_writer import FsspecFiles
+        return DiskWriter()
+    from toolroll.storage.fsspec.fsspec_writer import FsspecWriter
 
-    return FsspecFiles(volume)
+    return FsspecWriter(volume)

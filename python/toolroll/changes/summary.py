@@ -1,90 +1,148 @@
-"""What a finished draft comes to: its typed result and its diff."""
+"""The result of a finished plan: what happens to each file, and the diff."""
 
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from toolroll import _native
-from toolroll.changes.planned import File, Slot
+from toolroll.changes.planned import PlannedFile, PlannedPath
 from toolroll.results.changes import Action, ChangeResult, FileChange
 from toolroll.text import diffs
 from toolroll.text.document import EMPTY, Splice
 
+# Modes as git writes them.
+_REGULAR_MODE = "100644"
+_EXECUTABLE_MODE = "100755"
+_LINK_MODE = "120000"
 
-class Outcome(NamedTuple):
-    """`essence` is equal for two drafts that remove and add the same lines in the same files."""
+
+class ChangeSummary(NamedTuple):
+    """A plan's result, and a fingerprint by which to recognise the same change when it is approved.
+
+    Two plans have equal fingerprints if they remove and add the same lines in the same files.
+    """
 
     result: ChangeResult
-    essence: list[Hashable]
+    fingerprint: list[Hashable]
 
 
-def describe(slots: Collection[Slot], *, dry_run: bool) -> Outcome:
-    files, parts = [], []
-    essence: list[Hashable] = []
-    for source, slot in _pairs(slots):
-        changed = slot.changed
-        part = _diff(source, slot) if changed else None
-        file = slot.file or File(None, b"")
-        action: Action = "deleted" if slot.file is None else "modified" if source else "added"
-        files.append(
-            FileChange(
-                slot.path,
-                action,
-                len(file.data),
-                part.lines_added if part else 0,
-                part.lines_removed if part else 0,
-                moved_from=source.path if source and source is not slot else None,
-                replacements=file.replacements,
-                tolerant=file.tolerant,
-                changed=changed,
-            )
-        )
-        if part:
-            parts.append(part)
-            lines = tuple((change.removed, change.added) for change in part.changes or ())
-            content = _native.digest(file.data) if part.changes is None else lines
-            essence.append((part.old_path, part.new_path, part.new_mode, content))
-    return Outcome(ChangeResult(tuple(files), diffs.unified(parts), dry_run), essence)
+def summarize(paths: Collection[PlannedPath], *, dry_run: bool) -> ChangeSummary:
+    file_changes = []
+    file_diffs = []
+    fingerprint = []
+    for source, planned in _listed_paths(paths):
+        diff = _file_diff(source, planned) if planned.changed else None
+        file_changes.append(_file_change(source, planned, diff))
+        if diff:
+            file_diffs.append(diff)
+            fingerprint.append(_file_fingerprint(planned, diff))
+    result = ChangeResult(tuple(file_changes), diffs.unified(file_diffs), dry_run)
+    return ChangeSummary(result, fingerprint)
 
 
-def _pairs(slots: Collection[Slot]) -> Iterator[tuple[Slot | None, Slot]]:
-    """Each slot worth telling of, after the slot whose old content it is compared with."""
-    vacated = {slot.found: slot for slot in slots if slot.found and slot.file is None}
-    moves = {
-        slot: vacated.pop(slot.file) for slot in slots if not slot.found and slot.file in vacated
-    }
-    sources = set(moves.values())
-    for slot in slots:
-        if (slot.changed or (slot.file and slot.file.addressed)) and slot not in sources:
-            yield moves.get(slot) or (slot if slot.found else None), slot
+def digests(paths: Collection[PlannedPath]) -> list[Hashable]:
+    """Each path with its old and new content and mode, to recognise the very same change by.
+
+    Fingerprints cannot always do that, since a diff that runs out of time differs from run to run.
+    """
+    found: list[Hashable] = []
+    for planned in paths:
+        old, new = planned.original, planned.current
+        before = (old.original_digest, _git_mode(old, executable=None)) if old else None
+        after = (_native.digest(new.data), _git_mode(new, new.executable)) if new else None
+        found.append((planned.real, before, after))
+    return found
 
 
-def _diff(source: Slot | None, slot: Slot) -> diffs.FileDiff:
-    was, now = source and source.found, slot.file
-    old = was.first_document if was else EMPTY
-    new = now.document if now else EMPTY
-    changes = None
-    if was and now and was.origin and was.origin.data == now.data:
-        changes = []
-    elif old and new:
-        spliced = now is not None and now is was and now.spliced
-        splices = new.splices if spliced else [Splice(0, len(old.text), new.readable(new.text))]
-        changes = diffs.line_changes(old, splices)
-    old_mode = _mode(was, None) if was else None
-    new_mode = _mode(now, now.executable) if now else None
-    return diffs.FileDiff(
-        source.resolved if source else None,
-        slot.resolved if now else None,
-        old_mode or "100644",
-        new_mode or "100644",
-        old.readable(old.text) if old else "",
-        changes,
+def _listed_paths(
+    paths: Collection[PlannedPath],
+) -> Iterator[tuple[PlannedPath | None, PlannedPath]]:
+    """Pairs of a source and a path that the result lists.
+
+    The source has the old side of the diff: it is the path itself, the path that its file moved
+    from, or None for a new file. A move is listed once, at its destination.
+    """
+    vacated = {each.original: each for each in paths if each.original and each.current is None}
+    moved_from: dict[PlannedPath, PlannedPath] = {}
+    for planned in paths:
+        if planned.original is None and planned.current in vacated:
+            moved_from[planned] = vacated.pop(planned.current)
+    move_sources = set(moved_from.values())
+    for planned in paths:
+        is_listed = planned.changed or (planned.current and planned.current.always_listed)
+        if is_listed and planned not in move_sources:
+            source = planned if planned.original else moved_from.get(planned)
+            yield source, planned
+
+
+def _file_change(
+    source: PlannedPath | None, planned: PlannedPath, diff: diffs.FileDiff | None
+) -> FileChange:
+    file = planned.current
+    action: Action
+    if file is None:
+        action = "deleted"
+    elif source is None:
+        action = "added"
+    else:
+        action = "modified"
+    return FileChange(
+        path=planned.path,
+        action=action,
+        size=len(file.data) if file else 0,
+        added=diff.lines_added if diff else 0,
+        removed=diff.lines_removed if diff else 0,
+        moved_from=source.path if source and source is not planned else None,
+        replacements=file.replacements if file else 0,
+        tolerant=file.tolerant if file else False,
+        changed=diff is not None,
     )
 
 
-def _mode(file: File, executable: bool | None) -> str:
-    """As git writes it."""
+def _file_diff(source: PlannedPath | None, planned: PlannedPath) -> diffs.FileDiff:
+    old_file = source.original if source else None
+    new_file = planned.current
+    old = old_file.original_document if old_file else EMPTY
+    return diffs.FileDiff(
+        old_path=source.resolved if source else None,
+        new_path=planned.resolved if new_file else None,
+        old_mode=_git_mode(old_file, executable=None),
+        new_mode=_git_mode(new_file, new_file.executable if new_file else None),
+        old_text=old.readable(old.text) if old else "",
+        changes=_line_changes(old_file, new_file),
+    )
+
+
+def _line_changes(
+    old_file: PlannedFile | None, new_file: PlannedFile | None
+) -> list[diffs.LineChange] | None:
+    """The lines that differ, or None if the content differs and either side is binary."""
+    if old_file and new_file and old_file.origin and old_file.origin.data == new_file.data:
+        return []
+    old = old_file.original_document if old_file else EMPTY
+    new = new_file.document if new_file else EMPTY
+    if old is None or new is None:
+        return None
+    if new_file and new_file is old_file and new_file.is_spliced:
+        return diffs.line_changes(old, new.splices)
+    return diffs.line_changes(old, [Splice(0, len(old.text), new.readable(new.text))])
+
+
+def _file_fingerprint(planned: PlannedPath, diff: diffs.FileDiff) -> Hashable:
+    """What a diff does, apart from where in the file. A binary file is known by its digest."""
+    content: Hashable
+    if diff.changes is None:
+        content = _native.digest(planned.current.data if planned.current else b"")
+    else:
+        content = tuple((change.removed, change.added) for change in diff.changes)
+    return (diff.old_path, diff.new_path, diff.new_mode, content)
+
+
+def _git_mode(file: PlannedFile | None, executable: bool | None) -> str:
+    """The mode of `file` in a diff. With `executable` None, it keeps the bit that it had."""
+    if file is None:
+        return _REGULAR_MODE
     if file.is_link:
-        return "120000"
+        return _LINK_MODE
     if executable is None:
-        executable = file.origin is not None and file.origin.facts.executable
-    return "100755" if executable else "100644"
+        executable = file.was_executable
+    return _EXECUTABLE_MODE if executable else _REGULAR_MODE

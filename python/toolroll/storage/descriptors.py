@@ -6,15 +6,16 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+from toolroll.storage.writer import with_executable_bit
 
 _ACL = "system.posix_acl_access"
-# These vouch for the old content, and the kernel drops or renews them on a write.
-_OF_CONTENT = ("security.capability", "security.ima", "security.evm")
+# Attributes that certify a file's content. The kernel drops or renews them on a write.
+_CONTENT_ATTRIBUTES = ("security.capability", "security.ima", "security.evm")
 
 
 @contextmanager
-def opened(descriptor: int) -> Iterator[int]:
+def closing_descriptor(descriptor: int) -> Iterator[int]:
+    """Closes `descriptor` when the block ends."""
     try:
         yield descriptor
     finally:
@@ -22,34 +23,38 @@ def opened(descriptor: int) -> Iterator[int]:
 
 
 class NewFile:
-    """A file that is gone after the block unless `keep` was called.
+    """A new file, open for writing, that is gone after the block unless `keep` was called.
 
     Where the system allows, it has no name until then, so not even a kill leaves a part of it.
     """
 
     def __init__(self, folder: int, name: bytes, mode: int) -> None:
-        self._folder, self._name = folder, name
+        self._folder = folder
+        self._name = name
         self._kept = False
-        nameless = _nameless(folder, mode)
-        self._named = nameless is None
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
-        self.file = os.open(name, flags, mode, dir_fd=folder) if nameless is None else nameless
+        descriptor = _open_unnamed(folder, mode)
+        self._has_name = descriptor is None
+        if descriptor is None:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
+            descriptor = os.open(name, flags, mode, dir_fd=folder)
+        self.descriptor = descriptor
 
     def keep(self) -> None:
-        if not self._named:
-            os.link(f"/proc/self/fd/{self.file}", self._name, dst_dir_fd=self._folder)
+        if not self._has_name:
+            os.link(f"/proc/self/fd/{self.descriptor}", self._name, dst_dir_fd=self._folder)
         self._kept = True
 
     def __enter__(self) -> "NewFile":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        os.close(self.file)
-        if self._named and not self._kept:
+        os.close(self.descriptor)
+        if self._has_name and not self._kept:
             os.unlink(self._name, dir_fd=self._folder)
 
 
-def _nameless(folder: int, mode: int) -> int | None:
+def _open_unnamed(folder: int, mode: int) -> int | None:
+    """Opens a file in `folder` that can be given a name later. None where that is unsupported."""
     if not hasattr(os, "O_TMPFILE") or not os.access("/proc/self/fd", os.X_OK):
         return None
     try:
@@ -61,7 +66,10 @@ def _nameless(folder: int, mode: int) -> int | None:
 
 
 def overwrite(file: int, data: bytes) -> None:
-    """Writes before it truncates, so that the old content's space is there for a rollback."""
+    """Makes `data` the whole content of `file`.
+
+    It writes before it truncates, so that the old content's space is still there for a rollback.
+    """
     rest = memoryview(data)
     while rest:
         rest = rest[os.pwrite(file, rest, len(data) - len(rest)) :]
@@ -69,11 +77,11 @@ def overwrite(file: int, data: bytes) -> None:
         os.ftruncate(file, len(data))
 
 
-def copy_owner(model: int, file: int) -> bool:
-    """False if this process may not give `file` the owner and group of `model`."""
-    wanted, has = os.fstat(model), os.fstat(file)
+def copy_owner(source: int, file: int) -> bool:
+    """Gives `file` the owner and group of `source`. False if this process may not."""
+    wanted, actual = os.fstat(source), os.fstat(file)
     try:
-        if (wanted.st_uid, wanted.st_gid) != (has.st_uid, has.st_gid):
+        if (wanted.st_uid, wanted.st_gid) != (actual.st_uid, actual.st_gid):
             os.fchown(file, wanted.st_uid, wanted.st_gid)
     except OSError as error:
         if error.errno in (errno.EPERM, errno.EINVAL, errno.ENOTSUP):
@@ -82,28 +90,28 @@ def copy_owner(model: int, file: int) -> bool:
     return True
 
 
-def copy_attributes(model: int, file: int, executable: bool | None) -> None:
-    """The mode, and such extended attributes (ACLs among them) as this process may set."""
+def copy_attributes(source: int, file: int, executable: bool | None) -> None:
+    """Copies the mode, and such extended attributes (ACLs too) as this process may set."""
     if hasattr(os, "listxattr"):
-        with _where_allowed():
+        with _ignoring_refusals():
             os.removexattr(file, _ACL)  # Inherited from the folder.
-        with _where_allowed():
-            for name in set(os.listxattr(model)).difference(_OF_CONTENT):
-                with _where_allowed():
-                    os.setxattr(file, name, os.getxattr(model, name))
-    set_mode(file, stat.S_IMODE(os.fstat(model).st_mode), executable)
+        with _ignoring_refusals():
+            for name in set(os.listxattr(source)).difference(_CONTENT_ATTRIBUTES):
+                with _ignoring_refusals():
+                    os.setxattr(file, name, os.getxattr(source, name))
+    set_mode(file, stat.S_IMODE(os.fstat(source).st_mode), executable)
 
 
 def set_mode(file: int, mode: int, executable: bool | None) -> None:
-    """Whoever may read an executable file may run it."""
-    if executable is not None:
-        mode = mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
+    """Gives `file` this mode, with the executable bit changed unless `executable` is None."""
+    mode = with_executable_bit(mode, executable)
     if stat.S_IMODE(os.fstat(file).st_mode) != mode:
         os.fchmod(file, mode)
 
 
 @contextmanager
-def _where_allowed() -> Iterator[None]:
+def _ignoring_refusals() -> Iterator[None]:
+    """Skips the rest of the block if an attribute is forbidden, unsupported or absent."""
     try:
         yield
     except OSError as error:

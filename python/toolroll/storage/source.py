@@ -6,16 +6,16 @@ from toolroll.results.search import EntryKind
 
 
 class Source(Protocol):
-    """Paths are absolute. A failure is an `OSError`, whose text counts only if it has no errno.
+    """A file system that the core reads by calling back into Python, from several threads at once.
 
-    Several of the core's threads may call it at once.
+    Paths are absolute. A failure is an `OSError`, whose text is shown only if it has no errno.
     """
 
     def entries(self, path: bytes) -> list[tuple[bytes, EntryKind]]:
         """The names in a folder, in any order."""
 
     def stat(self, path: bytes) -> tuple[EntryKind, int, float]:
-        """Kind, size and time of change. A final link is not followed."""
+        """Kind, size and modification time. A final link is not followed."""
 
     def link(self, path: bytes) -> bytes:
         """A link's target."""

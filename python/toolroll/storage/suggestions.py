@@ -1,9 +1,13 @@
-"""What a missing path may have meant. Candidates come from walks, so `deny` hides them too."""
+"""Suggestions for a path that does not exist.
+
+Candidates come from the core's list and glob, so `deny` hides them too.
+"""
 
 import os
 import posixpath
 import re
 import unicodedata
+from typing import NamedTuple
 
 from toolroll import _native
 from toolroll.concurrency import cancellation
@@ -16,6 +20,14 @@ _MAX_CANDIDATES = 5000
 _MAX_PATH_CHARS = 1024
 _ELSEWHERE_SECONDS = 0.25
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
+
+class _Gap(NamedTuple):
+    """A missing path, split into its deepest existing folder, the next name, and those below."""
+
+    folder: str
+    name: str
+    rest: list[str]
 
 
 def look_alike(engine: _native.Engine, path: StrPath) -> str | None:
@@ -35,14 +47,17 @@ def explain(engine: _native.Engine, path: StrPath, error: ToolError) -> ToolErro
     if error.code != "not_found" or not _is_usable(engine, "."):
         return error
     gap = _first_gap(engine, os.fspath(path))
-    near = [*_beside(engine, *gap), *_elsewhere(engine, [gap[1], *gap[2]][-1])] if gap else []
+    near = []
+    if gap:
+        file_name = gap.rest[-1] if gap.rest else gap.name
+        near = [*_similar_names(engine, gap), *_same_name_elsewhere(engine, file_name)]
     if near := list(dict.fromkeys(near))[:_SUGGESTIONS]:
         return ToolError("not_found", f"{error.message} Did you mean {' or '.join(near)}?")
     return ToolError("not_found", f"{error.message} Search for it by name.")
 
 
-def _first_gap(engine: _native.Engine, path: str) -> tuple[str, str, list[str]] | None:
-    """Splits a missing path into its deepest existing folder, the next name, and the rest."""
+def _first_gap(engine: _native.Engine, path: str) -> _Gap | None:
+    """Where `path` stops existing. None if it exists, or may not be looked at."""
     missing: list[str] = []
     try:
         while len(path) <= _MAX_PATH_CHARS and path not in ("", "/") and not _exists(engine, path):
@@ -50,7 +65,7 @@ def _first_gap(engine: _native.Engine, path: str) -> tuple[str, str, list[str]] 
             missing.insert(0, name)
     except ToolError:
         return None
-    return (path, missing[0], missing[1:]) if missing else None
+    return _Gap(path, missing[0], missing[1:]) if missing else None
 
 
 def _exists(engine: _native.Engine, path: str) -> bool:
@@ -71,29 +86,35 @@ def _names(engine: _native.Engine, folder: str) -> list[str]:
     return [entry.name for entry in listed.entries]
 
 
-def _beside(engine: _native.Engine, folder: str, name: str, rest: list[str]) -> list[str]:
+def _similar_names(engine: _native.Engine, gap: _Gap) -> list[str]:
+    """Existing paths that have a similar name in place of the missing one."""
     from difflib import get_close_matches
 
-    by_key = {_plain(other).casefold(): other for other in _names(engine, folder) if other != name}
-    close = get_close_matches(_plain(name).casefold(), by_key, n=_SUGGESTIONS, cutoff=0.7)
+    others = (other for other in _names(engine, gap.folder) if other != gap.name)
+    by_key = {_plain(other).casefold(): other for other in others}
     near = []
-    for key in close:
-        whole = posixpath.join(folder, by_key[key], *rest)
-        if (gap := _first_gap(engine, whole)) is None:
-            near.extend([whole] if _is_usable(engine, whole) else [])
-        elif len(gap[2]) < len(rest):
-            return [*near, *(_beside(engine, *gap) or [gap[0]])]
+    for key in get_close_matches(_plain(gap.name).casefold(), by_key, n=_SUGGESTIONS, cutoff=0.7):
+        corrected = posixpath.join(gap.folder, by_key[key], *gap.rest)
+        next_gap = _first_gap(engine, corrected)
+        if next_gap is None:
+            if _is_usable(engine, corrected):
+                near.append(corrected)
+        elif len(next_gap.rest) < len(gap.rest):
+            # A later name is wrong too. If nothing is like that one, its folder is suggested.
+            return [*near, *(_similar_names(engine, next_gap) or [next_gap.folder])]
     return near
 
 
 def _is_usable(engine: _native.Engine, path: str) -> bool:
+    """Whether `path` exists, and confinement and `deny` allow it."""
     try:
         return _exists(engine, path)
     except ToolError:
         return False
 
 
-def _elsewhere(engine: _native.Engine, name: str) -> list[str]:
+def _same_name_elsewhere(engine: _native.Engine, name: str) -> list[str]:
+    """Files of this name in any folder, as far as a short search finds them."""
     pattern = re.sub(r"[][*?{}!,]", r"\\\g<0>", name)
     request = GlobRequest(pattern=pattern, path=".", limit=_SUGGESTIONS, timeout=_ELSEWHERE_SECONDS)
     try:
@@ -103,4 +124,5 @@ def _elsewhere(engine: _native.Engine, name: str) -> list[str]:
 
 
 def _plain(name: str) -> str:
+    """`name` in Unicode's compatibility form, and with straight quotes."""
     return unicodedata.normalize("NFKC", name).translate(_QUOTES)

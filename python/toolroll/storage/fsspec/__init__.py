@@ -1,1 +1,1 @@
-"""`Source` and `Files` on an fsspec file system. The host brings it, so fsspec is not imported."""
+"""`Source` and `Writer` on an fsspec file system. The host brings it, so fsspec is not imported."""

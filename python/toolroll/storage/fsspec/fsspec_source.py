@@ -12,24 +12,26 @@ from toolroll.storage.fsspec.volume import Volume
 # A request may cost a round trip, or unpacking the file from its start, so they are few and grow.
 _FIRST_BYTES = 256 * 1024
 _GROWTH = 8
-_MOST_BYTES = 8 * 1024 * 1024
+_MAX_BYTES = 8 * 1024 * 1024
 _KEPT_WINDOWS = 16
 
 
 class _Window(NamedTuple):
-    """The part of a file that a thread is reading. `last` says that the file ends with it."""
+    """The part of a file that a thread is reading. `at_end` says that the file ends with it."""
 
     path: bytes
     start: int
     data: bytes
-    last: bool
+    at_end: bool
 
-    def answers(self, path: bytes, offset: int) -> bool:
-        within = offset < self.start + len(self.data) or self.last
+    def covers(self, path: bytes, offset: int) -> bool:
+        within = offset < self.start + len(self.data) or self.at_end
         return path == self.path and offset >= self.start and within
 
 
 class FsspecSource:
+    """Serves the core's small reads from one large request at a time for each thread."""
+
     def __init__(self, volume: Volume) -> None:
         self._volume = volume
         # By thread. Not `threading.local`, which forgets a native thread between its calls.
@@ -43,27 +45,30 @@ class FsspecSource:
         return info.kind, info.size, info.mtime
 
     def link(self, path: bytes) -> bytes:
-        return self._volume.target(path)
+        return self._volume.link_target(path)
 
     def read(self, path: bytes, offset: int, size: int) -> bytes:
-        """Offset 0 always asks the file system, so no call sees what an earlier one fetched."""
+        """Reads from this thread's window. Offset 0 always fetches, so no call sees old content."""
         thread = threading.get_ident()
         window = self._windows.pop(thread, None)
-        if window is None or offset == 0 or not window.answers(path, offset):
+        if window is None or offset == 0 or not window.covers(path, offset):
             window = self._fetch(path, offset)
         piece = window.data[offset - window.start : offset - window.start + size]
-        # At the end only that fact is worth keeping, since it may be asked for again.
-        self._windows[thread] = window if piece else _Window(path, offset, b"", True)
+        if not piece:
+            # The data is done with, but the core may ask again whether this is the end.
+            window = _Window(path, offset, b"", at_end=True)
+        self._windows[thread] = window
         for oldest in list(self._windows)[:-_KEPT_WINDOWS]:
             self._windows.pop(oldest, None)
         return piece
 
     def _fetch(self, path: bytes, offset: int) -> _Window:
+        """Requests a window of the file that includes `offset`."""
         volume = self._volume
-        # An ignore file is read unseen, and a pipe by that name would never answer.
-        if offset == 0 and volume.may_link and volume.info_followed(path).kind_followed != "file":
+        # The core reads an ignore file without checking its kind, and a pipe would block for ever.
+        if offset == 0 and volume.has_links and volume.info_followed(path).kind_followed != "file":
             raise OSError(errno.ENXIO, os.strerror(errno.ENXIO))
-        wanted = min(max(offset * _GROWTH, _FIRST_BYTES), _MOST_BYTES)
+        wanted = min(max(offset * _GROWTH, _FIRST_BYTES), _MAX_BYTES)
         try:
             data = bytes(volume.call("cat_file", path, start=offset, end=offset + wanted))
         except FileNotFoundError:
@@ -72,9 +77,9 @@ class FsspecSource:
             # Servers refuse a range that starts at the end, as any in an empty file does.
             with suppress(OSError):
                 if volume.info_followed(path).raw.get("size") == offset:
-                    return _Window(path, offset, b"", True)
+                    return _Window(path, offset, b"", at_end=True)
             raise
-        # Some know nothing of ranges, and always give the whole file.
+        # Some file systems ignore the range, and always give the whole file.
         if len(data) > wanted or (offset and len(data) == volume.info_followed(path).size):
-            return _Window(path, 0, data, True)
-        return _Window(path, offset, data, len(data) < wanted)
+            return _Window(path, 0, data, at_end=True)
+        return _Window(path, offset, data, at_end=len(data) < wanted)
