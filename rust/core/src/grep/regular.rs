@@ -51,6 +51,16 @@ enum Compiled {
 
 /// A regex in two forms: a fast one that may match too much, and an exact one for the few lines on
 /// which that can happen.
+///
+/// Both shortcuts pay. These are median CPU times of indexed searches of Linux's `kernel/` folder
+/// (557 files), in the `quick` profile:
+///
+/// | pattern | as here | without | what was turned off |
+/// |---|---|---|---|
+/// | `\w+_setscheduler\(` | 1.0 ms | 8.2 ms | widening |
+/// | `futex_\w+_pi\(\w+, \w+` | 1.8 ms | 5.9 ms | widening |
+/// | `\bcopy_process\b` | 0.7 ms | 2.2 ms | searching many lines at once, `\r` and all |
+/// | `^#include <linux/mm.h>$` | 3.1 ms | 12.7 ms | the same |
 #[derive(Clone)]
 struct LineRegex {
     /// Finds every match, in many lines at once. It can find false ones only for the two reasons
