@@ -11,7 +11,6 @@ from toolroll.requests import GlobRequest, GrepRequest, ListRequest, ReadRequest
 from toolroll.results.search import (
     EntryKind,
     GlobResult,
-    GrepMode,
     GrepResult,
     IndexStatus,
     ListResult,
@@ -20,7 +19,6 @@ from toolroll.results.search import (
 
 __all__ = [
     "Cancel",
-    "Core",
     "DiffOp",
     "Engine",
     "Location",
@@ -33,10 +31,6 @@ __all__ = [
     "show_name",
 ]
 
-# The fields of `Coverage`; None when nothing was left out.
-_Coverage: TypeAlias = tuple[bool, bool, int, str | None, bool] | None
-_Line: TypeAlias = tuple[str, int, str, bool, tuple[int, int] | None]
-_Entry: TypeAlias = tuple[str, EntryKind, int, int | None, float | None]
 _Encoding: TypeAlias = Literal[
     "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "windows-1252"
 ]
@@ -143,69 +137,3 @@ class Engine:
     def status(self) -> IndexStatus: ...
     def close(self) -> None:
         """Gives up this workspace's share in the index. Later searches scan."""
-
-@final
-class Core:
-    def __new__(cls, config: WorkspaceConfig, source: Any = None) -> Core: ...
-    def locate(self, path: StrPath, *, write: bool = False, follow: bool = True) -> Location:
-        """`write` refuses version-control folders and read-only roots; `follow=False` stops at a
-        final link."""
-    def allow_reading(self, folder: str) -> None:
-        """Adds a read-only root, which must be absolute and without links."""
-    def read(
-        self,
-        path: StrPath,
-        offset: int,
-        limit: int | None,
-        column: int,
-        widths: tuple[int, int] | None,
-        max_bytes: int | None,
-        cancel: Cancel | None,
-    ) -> dict[str, Any]: ...
-    def read_bytes(self, location: Location, max_bytes: int) -> bytes:
-        """A whole regular file: `not_found`, `not_a_file` or `too_large` otherwise."""
-    def list(
-        self,
-        path: StrPath,
-        depth: int,
-        page: tuple[int, int | None],
-        include_hidden: bool,
-        include_ignored: bool,
-        details: bool,
-        cancel: Cancel | None,
-    ) -> tuple[Sequence[_Entry], int, _Coverage]: ...
-    def glob(
-        self,
-        pattern: str,
-        path: StrPath,
-        by_mtime: bool,
-        page: tuple[int, int | None],
-        include_hidden: bool,
-        include_ignored: bool,
-        timeout: float | None,
-        cancel: Cancel | None,
-    ) -> tuple[Sequence[str], bool, _Coverage]: ...
-    def grep(
-        self,
-        pattern: tuple[str, bool, bool, bool, bool],
-        path: StrPath,
-        globs: Sequence[str],
-        types: Sequence[str],
-        mode: GrepMode,
-        invert: bool,
-        context: tuple[int, int],
-        page: tuple[int, int | None],
-        caps: tuple[int | None, int | None, int | None],
-        include_hidden: bool,
-        include_ignored: bool,
-        cancel: Cancel | None,
-    ) -> tuple[Sequence[_Line], dict[str, int], bool, _Coverage]:
-        """`pattern` is the text, ignore_case, literal, word and multiline; `caps` are
-        max_per_file, width and max_bytes."""
-    def warm(
-        self, progress: Callable[[int, int], object] | None, cancel: Cancel | None
-    ) -> None: ...
-    def status(
-        self,
-    ) -> tuple[Literal["watch", "sweep", "scan"], str, bool, int, int, int, int]: ...
-    def close(self) -> None: ...

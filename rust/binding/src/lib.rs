@@ -14,7 +14,6 @@ mod py_file_system;
 mod requests;
 mod results;
 mod values;
-mod workspace;
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCFunction};
@@ -35,8 +34,6 @@ mod _native {
     use crate::location::PyLocation;
     #[pymodule_export]
     use crate::results::Reading;
-    #[pymodule_export]
-    use crate::workspace::Core;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

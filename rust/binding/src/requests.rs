@@ -1,4 +1,4 @@
-//! The dataclasses of `toolroll.operations.requests`, read by attribute name into the core's.
+//! The dataclasses of `toolroll.requests`, read by attribute name into the core's.
 //!
 //! `#[derive(FromPyObject)]` is not used, since it turns a field's `ToolError` into a `TypeError`.
 
