@@ -17,10 +17,10 @@ use crate::{Code, Deadline, Error, Result};
 const MAX_THREADS: usize = 12;
 /// How long the caller works alone. Work that ends sooner would not pay for starting threads.
 const SOLO_TIME: Duration = Duration::from_micros(600);
-/// How often an idle thread checks the budget.
+/// How often an idle thread checks the deadline.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// What one task comes to.
+/// The result of one task.
 pub(crate) enum TaskResult<T, I> {
     /// The tasks that take its place, in order.
     Split(Vec<T>),
@@ -49,7 +49,7 @@ pub(crate) trait Work: Sync {
     ) -> Result<TaskResult<Self::Task, Self::Item>>;
 }
 
-/// What [`run`] gives.
+/// The result of [`run`].
 pub(crate) struct Finished<I> {
     /// The items, in task order.
     pub items: Vec<I>,
@@ -186,7 +186,7 @@ impl<W: Work> Pool<'_, W> {
         }
     }
 
-    /// Sleeps until the queue changes or it is time to check the budget.
+    /// Sleeps until the queue changes or it is time to check the deadline.
     fn wait<'q>(&'q self, mut queue: MutexGuard<'q, Queue<W>>) -> MutexGuard<'q, Queue<W>> {
         queue.idle += 1;
         drop(self.changed.wait_timeout(queue, POLL_INTERVAL));
@@ -236,7 +236,7 @@ impl<W: Work> Queue<W> {
         Some((rank, task))
     }
 
-    /// Takes in what the task `rank` came to. If it is no longer wanted, even its error is dropped.
+    /// Records the result of the task `rank`. If it is no longer wanted, even its error is dropped.
     fn record(
         &mut self,
         rank: Rank,

@@ -2,6 +2,9 @@
 //!
 //! A probe reads a few rows from every slab. On the heap each costs a page-table walk and straddles
 //! two cache lines; here rows are aligned, and a large index lies in huge pages.
+//!
+//! On the Linux tree, huge pages take a grep for an absent name from 214 to 156 µs.
+//! docs/internals/index.md has the measurement.
 
 use memmap2::MmapMut;
 

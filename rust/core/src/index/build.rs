@@ -16,7 +16,7 @@ use super::status::TreeStats;
 use crate::rules::Rules;
 use crate::source::{Disk, Kind, Purpose};
 use crate::sync::lock;
-use crate::tree::{Known, Node, OpenAncestor, PendingFolder, Trust, flag};
+use crate::tree::{Known, Node, OpenAncestor, PendingFolder, RootCheck, Trust, flag};
 use crate::{Code, Deadline, Result, parallel};
 
 /// How many files are indexed and then stored together. Searches wait while a batch is stored.
@@ -122,15 +122,20 @@ impl Round<'_> {
             Ok((root.stat(b".")?.identity, Rules::above(&*top, &key.root, &key.git)?, root))
         });
         let Ok((identity, outer_rules, folder)) = opened else { return Ok((None, true)) };
-        let full = full
-            || old.as_ref().is_none_or(|old| old.identity != identity || old.root.watch.is_none());
-        let same_rules = old.as_ref().is_some_and(|old| old.outer_rules.same_as(&outer_rules));
+        let same_inode = old.as_ref().is_some_and(|old| old.identity == identity);
+        let is_watched = old.as_ref().is_some_and(|old| old.root.watch.is_some());
+        let full = full || !same_inode || !is_watched;
+        let trust = Trust::at_root(RootCheck {
+            same_inode,
+            events_are_complete: !full,
+            same_outer_rules: old.as_ref().is_some_and(|old| old.outer_rules.same_as(&outer_rules)),
+        });
         let pending = PendingFolder {
             path: key.root.clone(),
             ancestor: OpenAncestor { folder: folder.clone(), path_len: key.root.len() },
             rules: outer_rules.clone(),
             known: old.map(|old| old.root),
-            trust: Trust { watch_is_valid: !full, same_rules },
+            trust,
         };
         let refresh = Refresh {
             shared: self.shared,

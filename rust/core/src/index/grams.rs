@@ -35,7 +35,7 @@ pub(super) const SIZES: [usize; 25] = {
 /// its place repeats the short one.
 ///
 /// Each step is a loop of its own over 16-bit lanes, which the compiler vectorises on any target.
-struct Hasher {
+struct GramHasher {
     /// The text, in lower case.
     folded: [u8; STRIDE + LONG - 1],
     /// 1 for each byte that is a letter, a digit or `_`, else 0.
@@ -48,9 +48,9 @@ struct Hasher {
     long: [u16; STRIDE],
 }
 
-impl Hasher {
-    fn new() -> Hasher {
-        Hasher {
+impl GramHasher {
+    fn new() -> GramHasher {
+        GramHasher {
             folded: [0; STRIDE + LONG - 1],
             is_word: [0; STRIDE + LONG - 1],
             triples: [0; STRIDE + SHORT],
@@ -73,7 +73,7 @@ impl Hasher {
     /// Fills `short` and `long` for the first `count` places of `text`. It has no branches on the text,
     /// which would stop the vectorising.
     fn hash(&mut self, text: &[u8], count: usize) {
-        let Hasher { folded, is_word, triples, short, long } = self;
+        let GramHasher { folded, is_word, triples, short, long } = self;
         // It is never more, but saying so lets the compiler drop the bounds checks.
         let count = count.min(STRIDE);
         is_word[count..count + LONG - 1].fill(0);
@@ -124,13 +124,14 @@ pub(super) fn fold_look_alikes(text: &[u8]) -> Cow<'_, [u8]> {
 /// The hashes of the grams of `text`, which is valid UTF-8. Long grams, being rarer, come first.
 pub(super) fn of_literal(text: &[u8]) -> Vec<u16> {
     let (mut longs, mut shorts) = (Vec::new(), Vec::new());
-    Hasher::new().scan(text, |short, long| {
+    GramHasher::new().scan(text, |short, long| {
         shorts.extend(short);
         longs.extend(
             long.iter().zip(short).filter(|(long, short)| long != short).map(|(long, _)| *long),
         );
     });
-    // Neighbours overlap and so tell little apart from each other: take every third first.
+    // Neighbouring grams overlap, so a block that has one tends to have the next. Taking every
+    // third first rules blocks out sooner.
     let mut hashes = Vec::with_capacity(longs.len() + shorts.len());
     for grams in [longs, shorts] {
         for phase in 0..3 {
@@ -161,14 +162,14 @@ pub(super) struct Signature {
 /// which size they need.
 pub(super) struct SignatureMaker {
     /// The buffers for hashing.
-    hasher: Hasher,
+    hasher: GramHasher,
     /// 1 for each hash that the block has. A byte each, since a plain store is faster than setting a bit.
     seen: Box<[u8; HASHES]>,
 }
 
 impl SignatureMaker {
     pub fn new() -> SignatureMaker {
-        SignatureMaker { hasher: Hasher::new(), seen: Box::new([0; HASHES]) }
+        SignatureMaker { hasher: GramHasher::new(), seen: Box::new([0; HASHES]) }
     }
 
     /// The signature of `block`.
@@ -184,7 +185,7 @@ impl SignatureMaker {
         });
         let words = self.take_marks();
         let marked: usize = words.iter().map(|word| word.count_ones() as usize).sum();
-        // Grams that share a hash were counted once.
+        // Grams that share a hash were counted once, so add the expected number of collisions.
         let grams = marked + marked * marked / (2 * HASHES);
         let wanted = grams * BITS_PER_GRAM_16THS / 16;
         let class = SIZES.partition_point(|&size| size < wanted).min(SIZES.len() - 1);

@@ -1,4 +1,4 @@
-//! A running index: starting it, taking a snapshot, building it on demand, and ending it.
+//! A running index: starting it, taking a view, building it on demand, and ending it.
 
 use std::io;
 use std::sync::Arc;
@@ -10,12 +10,12 @@ use super::build::Round;
 use super::key::IndexKey;
 use super::query::Query;
 use super::shared::Shared;
-use super::snapshot::Snapshot;
+use super::view::IndexView;
 use super::{background, memory};
 use crate::rules::Rules;
 use crate::source::Folder;
 use crate::sync::{lock, try_lock};
-use crate::tree::Trust;
+use crate::tree::{RootCheck, Trust};
 use crate::{Deadline, Result};
 
 /// How often `warm` looks whether the round that it waits for has ended.
@@ -45,35 +45,36 @@ impl Index {
     ///
     /// The search has just opened `root` and read the `outer_rules` above it. No watch covers
     /// either, so they are compared here with those that the tree was built from.
-    pub fn snapshot(
+    pub fn view(
         &self,
         root: &dyn Folder,
         outer_rules: &Rules,
         query: Option<&Query>,
-    ) -> Option<Snapshot> {
+    ) -> Option<IndexView> {
         let identity = root.stat(b".").ok()?.identity;
-        let snapshot = self.shared.update(|state| {
+        let view = self.shared.update(|state| {
             state.apply_events(&self.shared.key);
             let same_root = state.tree.as_ref().is_some_and(|tree| tree.identity == identity);
             if !same_root && state.events_are_complete() && state.ready {
                 state.require_full_check();
             }
             let tree = state.tree.as_ref()?;
-            Some(Snapshot {
+            Some(IndexView {
                 root: tree.root.clone(),
-                trust: Trust {
-                    watch_is_valid: same_root && state.events_are_complete(),
-                    same_rules: tree.outer_rules.same_as(outer_rules),
-                },
+                trust: Trust::at_root(RootCheck {
+                    same_inode: same_root,
+                    events_are_complete: state.events_are_complete(),
+                    same_outer_rules: tree.outer_rules.same_as(outer_rules),
+                }),
                 candidates: query.and_then(|query| state.store.probe(query)),
                 drift_reported: AtomicBool::new(false),
                 shared: self.shared.clone(),
             })
         })?;
-        if !snapshot.trust.same_rules {
-            snapshot.report_drift();
+        if !view.trust.same_rules() {
+            view.report_drift();
         }
-        Some(snapshot)
+        Some(view)
     }
 
     /// Builds to the end on the caller's thread, taking over from the background thread.

@@ -47,7 +47,7 @@ impl FileSignatures {
     }
 }
 
-/// What came of trying to index a file.
+/// The result of trying to index a file.
 pub(super) enum Attempt {
     /// It was read, and these are its signatures.
     Read(FileSignatures),

@@ -1,4 +1,4 @@
-//! Being a good guest in the host's memory.
+//! Checking that the host process has memory to spare, and handing freed memory back.
 
 use memmap2::MmapMut;
 

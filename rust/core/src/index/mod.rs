@@ -6,7 +6,7 @@
 //!
 //! | job | modules |
 //! |---|---|
-//! | serving a search | `subscription`, `handle`, `snapshot`, `status` |
+//! | serving a search | `subscription`, `handle`, `view`, `status` |
 //! | signatures | `grams`, `query`, `store`, `slab`, `arena` |
 //! | learning of changes | `watcher`, `event`, `hard_links` |
 //! | building | `background`, `build`, `refresh`, `indexer` |
@@ -26,20 +26,20 @@ mod query;
 mod refresh;
 mod shared;
 mod slab;
-mod snapshot;
 mod state;
 mod status;
 mod store;
 mod subscription;
 #[cfg(test)]
 mod tests;
+mod view;
 mod waker;
 #[cfg_attr(not(target_os = "linux"), path = "no_watcher.rs")]
 mod watcher;
 
 pub(crate) use query::Query;
-pub(crate) use snapshot::Snapshot;
 pub use status::Status;
 pub(crate) use store::Candidates;
 pub(crate) use subscription::Subscription;
 pub use subscription::{IndexMode, IndexSettings};
+pub(crate) use view::IndexView;

@@ -82,7 +82,7 @@ impl Refresh<'_> {
         Ok(Some(Arc::new(node)))
     }
 
-    /// Settles whether `entry` is ignored, and refreshes it if it is a folder.
+    /// Works out whether `entry` is ignored, and refreshes it if it is a folder.
     fn entry(
         &self,
         listing: &Listing,

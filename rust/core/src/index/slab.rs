@@ -63,7 +63,10 @@ impl Slab {
         }
     }
 
-    /// Asks for the rows that [`Slab::probe`] will read first.
+    /// Starts loading into the cache the rows that [`Slab::probe`] will read first.
+    ///
+    /// On the Linux tree, this takes a grep for an absent name from 252 to 156 µs.
+    /// docs/internals/index.md has the measurement.
     pub fn prefetch(&self, arena: &Arena, query: &Query) {
         let rows = arena.words(self.rows);
         let deeper = |part| self.prefetch(arena, part);
@@ -96,7 +99,7 @@ impl Slab {
     }
 }
 
-/// Those of the columns `alive` that pass `query`, in `rows` of `WORDS` words.
+/// The columns among `alive` that pass `query`, in `rows` of `WORDS` words.
 fn narrow<const WORDS: usize>(rows: &[u64], query: &Query, mut alive: Row) -> Row {
     let is_empty = |row: &Row| row[..WORDS].iter().fold(0, |all, word| all | word) == 0;
     match query {

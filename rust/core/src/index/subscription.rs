@@ -7,8 +7,8 @@ use super::handle::Index;
 use super::key::IndexKey;
 use super::memory::{has_headroom, trim_heap};
 use super::query::Query;
-use super::snapshot::Snapshot;
 use super::status::Status;
+use super::view::IndexView;
 use crate::fork::PerProcess;
 use crate::rules::Rules;
 use crate::source::Folder;
@@ -62,7 +62,8 @@ struct Membership {
     closed: bool,
 }
 
-/// A workspace's way to its index, which is started on demand and shared with like workspaces.
+/// A workspace's handle to its index, which is started on demand and shared with the workspaces
+/// that have the same [`IndexKey`].
 pub(crate) struct Subscription {
     /// Which index it uses.
     key: IndexKey,
@@ -117,14 +118,14 @@ impl Subscription {
 
     /// What the index knows now; `None` if the search must scan. `root` is the open root, and
     /// `outer_rules` are the rules above it. `query` is called only if there is an index.
-    pub fn snapshot(
+    pub fn view(
         &self,
         root: &dyn Folder,
         outer_rules: &Rules,
         query: Option<&dyn Fn() -> Query>,
-    ) -> Option<Snapshot> {
+    ) -> Option<IndexView> {
         let index = self.index(self.settings.mode != IndexMode::Auto)?;
-        index.snapshot(root, outer_rules, query.map(|plan| plan()).as_ref())
+        index.view(root, outer_rules, query.map(|plan| plan()).as_ref())
     }
 
     /// Notes how long a scan took. In `Auto` mode, enough slow ones start the index.

@@ -15,8 +15,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use super::event::{Event, EventKind, WatchRefusal};
-use crate::fork::ParentOnlyFd;
-use crate::fork::PerProcess;
+use crate::fork::{ParentOnlyFd, PerProcess};
 use crate::source::Folder;
 use crate::tree::Watch;
 

@@ -44,9 +44,19 @@ use crate::source::{Folder, Kind, Stat};
 #[derive(Clone, Copy)]
 pub(crate) struct Trust {
     /// Whether an unbroken chain of watches, with no event lost, leads from the root to this point.
-    pub watch_is_valid: bool,
+    watch_is_valid: bool,
     /// Whether the ignore rules in force here are those that the tree was built under.
-    pub same_rules: bool,
+    same_rules: bool,
+}
+
+/// What was found out at the root, before a walk of the tree.
+pub(crate) struct RootCheck {
+    /// Whether the root is the folder that the tree was built from.
+    pub same_inode: bool,
+    /// Whether events have reported every change in the watched folders, and have been applied.
+    pub events_are_complete: bool,
+    /// Whether the ignore rules from above the root are as they were.
+    pub same_outer_rules: bool,
 }
 
 /// What must be read from the disk to know a folder's present names and rules.
@@ -86,6 +96,25 @@ impl FolderCheck {
 impl Trust {
     /// The trust of a scan, which has no tree.
     pub const NONE: Trust = Trust { watch_is_valid: false, same_rules: false };
+
+    /// The trust at the root of a tree. No watch covers the root's own path or the rules above it,
+    /// so the caller has just compared both with those that the tree was built from.
+    pub fn at_root(check: RootCheck) -> Trust {
+        Trust {
+            watch_is_valid: check.same_inode && check.events_are_complete,
+            same_rules: check.same_outer_rules,
+        }
+    }
+
+    /// Whether the ignore rules in force here are those that the tree was built under.
+    pub fn same_rules(self) -> bool {
+        self.same_rules
+    }
+
+    /// The trust once a folder's rule files have been read again, and are or are not as they were.
+    pub(super) fn after_reading_rules(self, unchanged: bool) -> Trust {
+        Trust { same_rules: self.same_rules && unchanged, ..self }
+    }
 
     /// The trust inside the folder whose node is `known`: the chain of watches must include its own.
     pub(super) fn inside(self, known: Option<&Node>) -> Trust {
@@ -133,6 +162,16 @@ impl Trust {
     /// Whether a refresh that goes by events alone may keep the subtree `node` as it is.
     pub fn needs_no_refresh(self, node: &Node) -> bool {
         self.same_rules && !node.has_any(flag::STALE)
+    }
+}
+
+impl IndexedFile {
+    /// Whether the open file with `stat` can be read block by block, through [`Self::extent`].
+    ///
+    /// Its signatures were found current before it was opened. This catches a write since then,
+    /// which would have moved the blocks.
+    pub fn can_read_blocks(&self, stat: &Stat) -> bool {
+        !self.block_ends.is_empty() && self.stamp == stat.stamp()
     }
 }
 

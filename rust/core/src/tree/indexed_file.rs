@@ -4,7 +4,6 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use crate::source::Stat;
 use crate::sync::lock;
 
 /// The block numbers of files that no tree holds any more, waiting for the store to reuse them.
@@ -22,7 +21,7 @@ pub(crate) struct BlockEnd {
 /// A file as it was when it was indexed.
 ///
 /// Its block numbers are released only when the last tree that holds it is dropped, so that they
-/// never come to mean another file while a search still walks an old snapshot.
+/// never come to mean another file while a search still walks an old view.
 pub(crate) struct IndexedFile {
     /// The numbers of its blocks in the store. A binary file has none.
     pub blocks: Range<u32>,
@@ -37,11 +36,6 @@ pub(crate) struct IndexedFile {
 }
 
 impl IndexedFile {
-    /// Whether the open file with `stat` can be read block by block, through [`Self::extent`].
-    pub fn can_read_blocks(&self, stat: &Stat) -> bool {
-        !self.block_ends.is_empty() && self.stamp == stat.stamp()
-    }
-
     /// The byte range of a run of blocks, and how many lines come before it.
     pub fn extent(&self, run: &Range<usize>) -> (Range<u64>, u64) {
         let start = match run.start {

@@ -100,15 +100,15 @@ impl PendingFolder {
         let rule_files = RuleFiles::load(folder, b"", |name| node.position(name).is_some())?;
         let same_own_rules =
             known.as_ref().is_some_and(|old| old.rules.came_from(&path, &rule_files));
-        trust.same_rules &= same_own_rules;
-        if relisted || !trust.same_rules {
+        trust = trust.after_reading_rules(same_own_rules);
+        if relisted || !trust.same_rules() {
             let node = Arc::make_mut(&mut node);
             node.rules = match &known {
-                Some(old) if trust.same_rules => old.rules.clone(),
+                Some(old) if trust.same_rules() => old.rules.clone(),
                 _ => rules_above.with(&path, rule_files),
             };
             if let Some(old) = &known {
-                node.inherit(old, trust.same_rules);
+                node.inherit(old, trust.same_rules());
             }
         }
 
@@ -123,8 +123,9 @@ impl PendingFolder {
         } else {
             self.open(Purpose::Pass)?;
             let rule_files = RuleFiles::load(&*self.ancestor.folder, b"", |_| true)?;
-            self.trust.same_rules &=
+            let same_own_rules =
                 self.known.as_ref().is_some_and(|old| old.rules.came_from(&self.path, &rule_files));
+            self.trust = self.trust.after_reading_rules(same_own_rules);
             self.rules = self.rules.with(&self.path, rule_files);
         }
         self.trust = self.trust.inside(self.known.as_deref());

@@ -1,7 +1,7 @@
 //! The folder tree in memory: each folder's sorted entries, and what the index knows about them.
 //!
 //! A scan makes one short-lived [`Node`] per folder. The index keeps a whole tree of them, which is
-//! copied on write, so that a search walks its own snapshot without a lock. Both get a folder's
+//! copied on write, so that a search walks its own view without a lock. Both get a folder's
 //! present entries from [`PendingFolder::list`], which is why their answers agree.
 //!
 //! [`freshness`] holds the one rule for when the tree may stand in for the disk. Read it first.
@@ -13,7 +13,7 @@ mod node;
 mod skip_dirs;
 mod summary;
 
-pub(crate) use freshness::Trust;
+pub(crate) use freshness::{RootCheck, Trust};
 pub(crate) use indexed_file::{BlockEnd, IndexedFile, ReleasedBlocks};
 pub(crate) use listing::{Listing, OpenAncestor, PendingFolder, below};
 pub(crate) use node::{Entry, Known, Node, Watch, flag};

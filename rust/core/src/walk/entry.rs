@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::index::Snapshot;
+use crate::index::IndexView;
 use crate::source::{Content, Folder, Kind, Purpose, Stat};
 use crate::tree::{Entry, IndexedFile, Known, Listing};
 use crate::{Location, Result, name};
@@ -56,10 +56,10 @@ impl<'a> LazyFolder<'a> {
     }
 }
 
-/// How a [`WalkEntry`] was come by.
+/// Where a [`WalkEntry`] came from.
 enum Origin<'a> {
     /// A walk selected it from a folder.
-    Listed { folder: &'a LazyFolder<'a>, entry: &'a Entry, snapshot: Option<&'a Snapshot> },
+    Listed { folder: &'a LazyFolder<'a>, entry: &'a Entry, view: Option<&'a IndexView> },
     /// The caller named it.
     Named(&'a Location),
 }
@@ -94,12 +94,12 @@ impl<'a> WalkEntry<'a> {
         folder: &'a LazyFolder<'a>,
         entry: &'a Entry,
         depth: usize,
-        snapshot: Option<&'a Snapshot>,
+        view: Option<&'a IndexView>,
         check: &'a dyn Fn() -> Result<()>,
     ) -> Self {
         let name = folder.listing.node.name(entry);
         WalkEntry {
-            origin: Origin::Listed { folder, entry, snapshot },
+            origin: Origin::Listed { folder, entry, view },
             name,
             kind: entry.kind,
             depth,
@@ -139,16 +139,16 @@ impl<'a> WalkEntry<'a> {
 
     /// Asks the index which of the file's blocks can match, if its signatures are current.
     pub fn verdict(&self) -> Verdict<'a> {
-        let Origin::Listed { folder, entry, snapshot: Some(snapshot) } = self.origin else {
+        let Origin::Listed { folder, entry, view: Some(view) } = self.origin else {
             return Verdict::Unknown;
         };
         let (&Known::File { first_block, block_count, aliased, ref file }, Some(candidates)) =
-            (&entry.known, &snapshot.candidates)
+            (&entry.known, &view.candidates)
         else {
             return Verdict::Unknown;
         };
         if !folder.listing.trust.file_is_current(file, aliased, || self.stat()) {
-            snapshot.report_drift();
+            view.report_drift();
             return Verdict::Unknown;
         }
         if !candidates.any(first_block..first_block + block_count) {

@@ -15,7 +15,7 @@ use super::visitor::{Visited, Visitor};
 use crate::confine::Confinement;
 use crate::error::{is_exhaustion, is_vanishing, reason};
 use crate::glob_matcher::Progress;
-use crate::index::Snapshot;
+use crate::index::IndexView;
 use crate::parallel::{TaskResult, Work};
 use crate::source::Kind;
 use crate::tree::{Entry, Listing, PendingFolder, SkipDirs, below};
@@ -23,7 +23,7 @@ use crate::{Error, Result, name};
 
 /// Folders nested deeper than this below the start are reported as not searched.
 const MAX_DEPTH: usize = 4096;
-/// A visitor with batches this large is cheap, and the budget is not checked between its visits.
+/// A visitor with batches this large is cheap, and the deadline is not checked between its visits.
 const CHEAP_BATCH: usize = 100;
 
 /// An entry's item, or why the entry was skipped.
@@ -60,7 +60,7 @@ pub(super) struct Traversal<'a, V> {
     /// The call's other conditions on entries.
     pub filter: &'a Filter,
     /// What the index knows; `None` for a scan.
-    pub snapshot: Option<&'a Snapshot>,
+    pub view: Option<&'a IndexView>,
     /// What lets the walk skip indexed files and subtrees.
     pub prefilter: Prefilter<'a>,
     /// How many results are enough.
@@ -136,9 +136,9 @@ impl<V: Visitor> Traversal<'_, V> {
         check: &dyn Fn() -> Result<()>,
     ) -> Result<Vec<Task>> {
         if listing.drifted
-            && let Some(snapshot) = self.snapshot
+            && let Some(view) = self.view
         {
-            snapshot.report_drift();
+            view.report_drift();
         }
         let end_batch = |tasks: &mut Vec<Task>, chosen: &mut Vec<u32>| {
             if !chosen.is_empty() {
@@ -263,7 +263,7 @@ impl<V: Visitor> Traversal<'_, V> {
                 break;
             }
             let entry = &listing.node.entries[at as usize];
-            let entry = WalkEntry::listed(&folder, entry, depth, self.snapshot, check);
+            let entry = WalkEntry::listed(&folder, entry, depth, self.view, check);
             let path = || name::join(&listing.path, entry.name);
             match self.visitor.visit(local, &entry) {
                 Ok(None) => {}

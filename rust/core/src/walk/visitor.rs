@@ -25,7 +25,7 @@ pub(crate) trait Visitor: Sync {
     ) -> io::Result<Option<(Self::Item, usize)>>;
 }
 
-/// What came of one entry.
+/// The result of visiting one entry.
 pub(crate) struct Visited<T> {
     /// Its path, as results show it.
     pub path: Vec<u8>,

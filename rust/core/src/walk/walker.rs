@@ -10,7 +10,7 @@ use super::start::Start;
 use super::traversal::{Report, Traversal};
 use super::visitor::{Visited, Visitor};
 use crate::confine::Confinement;
-use crate::index::{Query, Snapshot, Subscription};
+use crate::index::{IndexView, Query, Subscription};
 use crate::parallel::{self, Finished};
 use crate::rules::Rules;
 use crate::source::Kind;
@@ -118,11 +118,11 @@ impl Walker<'_> {
         let began = self.deadline.elapsed();
         // Only the main root is indexed.
         let index = self.index.filter(|_| start.location.root() == self.confinement.root());
-        let (start_folder, snapshot) = self.reach(&start.location, index)?;
-        let snapshot = snapshot.as_ref();
-        let by_name = snapshot.is_some() && self.query.is_none();
+        let (start_folder, view) = self.reach(&start.location, index)?;
+        let view = view.as_ref();
+        let by_name = view.is_some() && self.query.is_none();
         let needles = if by_name { start.pattern.needles() } else { None };
-        let candidates = snapshot.and_then(|snapshot| snapshot.candidates.as_ref());
+        let candidates = view.and_then(|view| view.candidates.as_ref());
         let prefilter = if let Some(candidates) = candidates {
             Prefilter::Blocks(candidates)
         } else if let Some(needles) = &needles {
@@ -136,7 +136,7 @@ impl Walker<'_> {
             skip_dirs: self.skip_dirs,
             start,
             filter: &self.filter,
-            snapshot,
+            view,
             prefilter,
             need,
             saw_ignored,
@@ -146,7 +146,7 @@ impl Walker<'_> {
         let finished = parallel::run(&traversal, tasks, need, self.deadline);
         // A scan of ignored paths is no reason to start an index, which would not hold them.
         if let Some(index) = index
-            && snapshot.is_none()
+            && view.is_none()
             && !self.filter.scope.include_ignored
         {
             index.note_scan(self.deadline.elapsed() - began);
@@ -154,13 +154,13 @@ impl Walker<'_> {
         finished
     }
 
-    /// Takes the index's snapshot, and goes from the root's handle down to `folder`, gathering the
+    /// Takes the index's view, and goes from the root's handle down to `folder`, gathering the
     /// ignore rules on the way.
     fn reach(
         &self,
         folder: &Location,
         index: Option<&Subscription>,
-    ) -> Result<(PendingFolder, Option<Snapshot>)> {
+    ) -> Result<(PendingFolder, Option<IndexView>)> {
         let root = folder.open_root()?;
         let failed = |error| folder.error(&error);
         // Only on the disk are there rules above the root.
@@ -170,17 +170,17 @@ impl Walker<'_> {
             }
             None => Rules::none(folder.root()),
         };
-        let snapshot = index.and_then(|index| index.snapshot(&*root, &rules, self.query));
+        let view = index.and_then(|index| index.view(&*root, &rules, self.query));
         let mut pending = PendingFolder {
             path: folder.root().to_vec(),
             ancestor: OpenAncestor { folder: root, path_len: folder.root().len() },
             rules,
-            known: snapshot.as_ref().map(|snapshot| snapshot.root.clone()),
-            trust: snapshot.as_ref().map_or(Trust::NONE, |snapshot| snapshot.trust),
+            known: view.as_ref().map(|view| view.root.clone()),
+            trust: view.as_ref().map_or(Trust::NONE, |view| view.trust),
         };
         for name in folder.within_root().names() {
             pending = pending.descend(name).map_err(failed)?;
         }
-        Ok((pending, snapshot))
+        Ok((pending, view))
     }
 }

@@ -8,7 +8,7 @@ use super::store::Candidates;
 use crate::tree::{Node, Trust};
 
 /// The tree as it was when a search began. The search walks it without a lock.
-pub(crate) struct Snapshot {
+pub(crate) struct IndexView {
     /// The node of the workspace's root.
     pub root: Arc<Node>,
     /// How far the tree can be trusted at the root.
@@ -21,7 +21,7 @@ pub(crate) struct Snapshot {
     pub(super) shared: Arc<Shared>,
 }
 
-impl Snapshot {
+impl IndexView {
     /// Asks for a full refresh, because the disk differs from the tree although no event said so.
     pub fn report_drift(&self) {
         // The plain load keeps the search's threads from contending for the flag.
