@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from toolroll.results.extras import FetchResult, PageFormat, Passage, RecallResult
-    from toolroll.web.fetcher import Pages
+    from toolroll.web.fetcher import PageFetcher
 
 # Seconds, None for no limit, or "default" for `Limits.bash_seconds`.
 Timeout = float | Literal["default"] | None
@@ -321,7 +321,7 @@ class Workspace:
         limits = self._config.limits
         pages = self._pages.get()
         deadline = Deadline(timeout or limits.fetch_seconds, limits.fetch_max_seconds)
-        page = pages.kept(url, format) if offset else None
+        page = pages.cached(url, format) if offset else None
         if page is None:
             page = pages.fetch(url, format, deadline)
         end = None if limit is None else offset + limit
@@ -415,9 +415,9 @@ def _require_at_least(minimum: int, **values: int | None) -> None:
             raise ToolError("invalid_input", f"{name} must be {minimum} or more.")
 
 
-def _new_pages(options: WorkspaceConfig) -> "Pages":
+def _new_pages(options: WorkspaceConfig) -> "PageFetcher":
     if not web.is_installed():
         raise ToolError("unknown_tool", "webfetch needs an extra: install toolroll[web].")
-    from toolroll.web.fetcher import Pages
+    from toolroll.web.fetcher import PageFetcher
 
-    return Pages(options)
+    return PageFetcher(options)

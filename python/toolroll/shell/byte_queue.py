@@ -1,11 +1,17 @@
-"""A queue of bytes that shares large pieces with other queues and packs small ones."""
+"""A queue of bytes, for output that is added at one end and dropped from the other."""
 
 from collections import deque
 
 _PACKED_BYTES = 4096
 
 
-class Chunks:
+class ByteQueue:
+    """Bytes held as a queue of `pieces`, which add up to `size`.
+
+    A large piece is kept by reference, so queues that are given the same output share it. Small
+    pieces are joined, so that a trickle does not cost an object for each byte.
+    """
+
     def __init__(self) -> None:
         self.pieces: deque[bytes] = deque()
         self.size = 0
@@ -23,7 +29,7 @@ class Chunks:
             self.size -= len(self.pieces.popleft())
 
     def first(self, count: int) -> bytes:
-        """The pieces that hold the first `count` bytes."""
+        """The pieces that hold the first `count` bytes, joined. The result may be longer."""
         taken = []
         for piece in self.pieces:
             if count <= 0:

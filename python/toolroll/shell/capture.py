@@ -4,9 +4,9 @@ import threading
 
 from toolroll.concurrency import threads
 from toolroll.shell import streams
-from toolroll.shell.byte_queue import Chunks
+from toolroll.shell.byte_queue import ByteQueue
 from toolroll.shell.outcome import CommandOutcome, Listener, Saved
-from toolroll.shell.saved_output import Spill
+from toolroll.shell.saved_output import OutputSaver
 
 STDOUT, STDERR = 0, 1
 
@@ -15,62 +15,73 @@ _END_BYTES = 1024 * 1024
 
 
 class Capture:
-    """All of a stream up to `keep_bytes`; past that, its two ends."""
+    """Collects one stream: all of it up to `keep_bytes`, and past that its two ends."""
 
     def __init__(self, keep_bytes: int) -> None:
         self._keep_bytes = keep_bytes
         self._end_bytes = min(keep_bytes // 2, _END_BYTES)
         self._head: bytes | None = None
-        self._rest = Chunks()
+        self._queue = ByteQueue()
         self.size = 0
 
     def add(self, data: bytes) -> None:
         self.size += len(data)
-        self._rest.add(data)
+        self._queue.add(data)
         if self.size > self._keep_bytes:
             if self._head is None:
-                self._head = streams.first_bytes(self._rest.first(self._end_bytes), self._end_bytes)
+                self._head = streams.first_bytes(
+                    self._queue.first(self._end_bytes), self._end_bytes
+                )
             # The extra shows whether the cut falls inside an escape.
-            self._rest.keep_last(self._end_bytes + streams.ESCAPE_BYTES)
+            self._queue.keep_last(self._end_bytes + streams.ESCAPE_BYTES)
 
     def captured(self) -> streams.Captured:
+        """What has been collected so far."""
         if self._head is None:
-            return streams.Captured(bytes(self._rest))
-        tail = streams.last_bytes(bytes(self._rest), self._end_bytes)
+            return streams.Captured(bytes(self._queue))
+        tail = streams.last_bytes(bytes(self._queue), self._end_bytes)
         return streams.Captured(self._head, tail, self.size - len(self._head) - len(tail))
 
 
 class Recorder:
-    """Hands output to the captures, the spill and the listener. One thread adds; any may take."""
+    """Passes one command's output to its captures, its output file and the listener.
 
-    def __init__(self, keep_bytes: int, spill: Spill) -> None:
+    One thread adds output, and any thread may take it.
+    """
+
+    def __init__(self, keep_bytes: int, saver: OutputSaver) -> None:
         self.listener: Listener | None = None
         self._keep_bytes = keep_bytes
-        self._spill = spill
+        self._saver = saver
         self._lock = threading.Lock()
         self._unfinished = [b"", b""]
-        self._start_afresh()
+        self._reset_captures()
 
     def add(self, stream: int, data: bytes) -> None:
-        """A character that a read has split waits for its end, so nothing can come between."""
+        """Records what was read from `stream`, which is `STDOUT` or `STDERR`.
+
+        A character or escape that the read has split is held back until its end comes, so that
+        the other stream's output cannot land inside it.
+        """
         data = self._unfinished[stream] + data
         length = streams.finished_length(data)
         self._unfinished[stream] = data[length:]
         self._record(stream, data[:length])
 
     def finish(self) -> None:
+        """Records what was held back, and closes the output file."""
         try:
             for stream in (STDOUT, STDERR):
                 data, self._unfinished[stream] = self._unfinished[stream], b""
                 self._record(stream, data)
         finally:
-            self._spill.finish()
+            self._saver.finish()
 
     def take(self) -> CommandOutcome:
         """The output since the last take."""
         with self._lock:
             merged, (stdout, stderr) = self._merged, self._streams
-            self._start_afresh()
+            self._reset_captures()
         output = merged.captured()
         return CommandOutcome(
             output=output,
@@ -81,16 +92,16 @@ class Recorder:
 
     def save(self) -> Saved | None:
         """A file of all output since the start, or None if it cannot be made."""
-        return self._spill.save()
+        return self._saver.save()
 
-    def _start_afresh(self) -> None:
+    def _reset_captures(self) -> None:
         self._merged = Capture(self._keep_bytes)
         self._streams = (Capture(self._keep_bytes), Capture(self._keep_bytes))
 
     def _record(self, stream: int, data: bytes) -> None:
         if not data:
             return
-        self._spill.add(data)
+        self._saver.add(data)
         with self._lock:
             self._merged.add(data)
             self._streams[stream].add(data)

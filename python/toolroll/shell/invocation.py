@@ -9,9 +9,10 @@ from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
 from toolroll.requests import CommandRequest
 
-Changes = dict[bytes, bytes | None]
+# Variables to set, by name. None removes one.
+EnvChanges = dict[bytes, bytes | None]
 
-# Nothing may wait for a person, or hold output back until it exits.
+# Variables that keep a program from waiting for a person, or holding output back until it exits.
 _UNATTENDED: dict[str, str | None] = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
@@ -29,21 +30,27 @@ _UNATTENDED: dict[str, str | None] = {
 _ARGUMENT_BYTES = 120_000
 _MAX_COMMAND_BYTES = 1024 * 1024
 
-# Writes the folder and the exports, each ended by NUL, and one more NUL. It closes its descriptor,
-# so only the first call writes. It never fails, for `set -e`, nor shows, for `set -x`.
+# The bash code with which a persistent shell reports its state to `SessionState`. It writes the
+# folder and the exports to descriptor 97, each ended by NUL, and one more NUL. It then closes the
+# descriptor, so only its first run writes. It cannot fail under `set -e`, or show under `set -x`.
 _REPORT = (
     r'{ { builtin pwd && builtin printf "\0" && /usr/bin/env -0 && builtin printf "\0"; } >&97'
     r" || :; exec 97>&-; } 2>/dev/null"
 )
 # The report's pipe comes as stdin, which every launcher passes on. The report is made after the
 # command, which may have replaced the trap, or else by the trap, after `exit` or a signal.
-_BEFORE = f"exec 97>&0 </dev/null; trap '{_REPORT}' EXIT; "
-_AFTER = f'; {{ set +xv -- "$?"; }} 2>/dev/null; {_REPORT}; exit "$1"'
+_BEFORE_COMMAND = f"exec 97>&0 </dev/null; trap '{_REPORT}' EXIT; "
+_AFTER_COMMAND = f'; {{ set +xv -- "$?"; }} 2>/dev/null; {_REPORT}; exit "$1"'
 
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
-    """`variables` is what the shell will see, and `env` what `argv[0]` is given."""
+    """All that is needed to start one command.
+
+    `env` is what `argv[0]` is given, and `variables` what bash will see; they differ only under a
+    launcher. `split` gives stdout and stderr a pipe each. `reports` says that bash will report its
+    folder and exports when it ends.
+    """
 
     argv: list[bytes]
     env: dict[bytes, bytes]
@@ -53,30 +60,34 @@ class Invocation:
     reports: bool
 
 
-class Invoker:
+class InvocationBuilder:
+    """Makes each command's `Invocation`, from the workspace's settings and the request."""
+
     def __init__(self, config: WorkspaceConfig) -> None:
-        self._changes = encoded({**_UNATTENDED, **config.env})
+        self._base_changes = _encode_env({**_UNATTENDED, **config.env})
         self._launcher = [_encode(word, "launcher") for word in config.launcher]
         if self._launcher:
-            self._launcher[0] = _program(config.launcher[0], os.get_exec_path())
-        self._bash = _program("bash", [*os.get_exec_path(), "/bin", "/usr/bin"])
+            self._launcher[0] = _find_program(config.launcher[0], os.get_exec_path())
+        self._bash = _find_program("bash", [*os.get_exec_path(), "/bin", "/usr/bin"])
 
-    def __call__(
-        self, request: CommandRequest, cwd: bytes, exports: Changes, reports: bool
+    def build(
+        self, request: CommandRequest, cwd: bytes, exports: EnvChanges, reports: bool
     ) -> Invocation:
-        own = {**exports, **encoded(request.env)}
-        base = _changed(dict(os.environb), {**self._changes, b"PWD": cwd})
-        variables = _changed(dict(base), own)
+        """The invocation of `request`. `exports` are those of the persistent session."""
+        command_changes = {**exports, **_encode_env(request.env)}
+        base = _with_changes(os.environb, {**self._base_changes, b"PWD": cwd})
+        variables = _with_changes(base, command_changes)
         argv = [self._bash, b"--norc", b"-c", b"--", *_script(request.command, reports)]
         if not self._launcher:
             return Invocation(argv, variables, cwd, variables, request.split, reports)
         # What a command chose, such as LD_PRELOAD, must take effect only inside the launcher.
-        argv = [*self._launcher, *_setter(own), *argv]
+        argv = [*self._launcher, *_env_prefix(command_changes), *argv]
         return Invocation(argv, base, cwd, variables, request.split, reports)
 
 
-def encoded(env: Mapping[str, str | None]) -> Changes:
-    changes: Changes = {}
+def _encode_env(env: Mapping[str, str | None]) -> EnvChanges:
+    """`env` as bytes. Raises `invalid_input` for a name or value that cannot be passed on."""
+    changes: EnvChanges = {}
     for name, value in env.items():
         if not isinstance(name, str) or not name or "=" in name:
             raise ToolError("invalid_input", f"{str(name)[:80]!r} is not a variable's name.")
@@ -97,17 +108,21 @@ def _script(text: str, reports: bool) -> list[bytes]:
         return [command, b"bash"]
     pieces = [command[at : at + _ARGUMENT_BYTES] for at in range(0, len(command), _ARGUMENT_BYTES)]
     joined = "".join(f"${{{number + 1}}}" for number in range(len(pieces)))
-    script = f'eval "set --; {joined}"'
-    return [(_BEFORE + script + _AFTER if reports else script).encode(), b"bash", *pieces]
+    script = f'eval "set --; {joined}"'  # `set --` hides the pieces from the command.
+    if reports:
+        script = _BEFORE_COMMAND + script + _AFTER_COMMAND
+    return [script.encode(), b"bash", *pieces]
 
 
-def _setter(changes: Changes) -> list[bytes]:
+def _env_prefix(changes: EnvChanges) -> list[bytes]:
+    """The `env` command that makes `changes` and runs what follows it, if there are any."""
     removals = [word for name, value in changes.items() if value is None for word in (b"-u", name)]
     settings = [name + b"=" + value for name, value in changes.items() if value is not None]
     return [b"/usr/bin/env", *removals, b"--", *settings] if changes else []
 
 
-def _changed(env: dict[bytes, bytes], changes: Changes) -> dict[bytes, bytes]:
+def _with_changes(original: Mapping[bytes, bytes], changes: EnvChanges) -> dict[bytes, bytes]:
+    env = dict(original)
     for name, value in changes.items():
         if value is None:
             env.pop(name, None)
@@ -117,6 +132,7 @@ def _changed(env: dict[bytes, bytes], changes: Changes) -> dict[bytes, bytes]:
 
 
 def _encode(text: object, what: str) -> bytes:
+    """`text` as bytes that exec can take. `what` names it in an error."""
     if not isinstance(text, str) or "\0" in text:
         raise ToolError("invalid_input", f"{what} must be text without NUL characters.")
     try:
@@ -125,8 +141,11 @@ def _encode(text: object, what: str) -> bytes:
         raise ToolError("invalid_input", f"{what} holds a lone surrogate.") from None
 
 
-def _program(name: str, folders: list[str]) -> bytes:
-    """Found once, on the host's PATH, so that no command can put another in its place."""
+def _find_program(name: str, folders: list[str]) -> bytes:
+    """The absolute path of a program in `folders`, of which only absolute ones count.
+
+    It is looked up once, so that no command can put another program in its place.
+    """
     found = shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, folders)))
     if found is None:
         raise ToolError("io_error", f"Cannot run commands: {name} is not installed. Tell the user.")

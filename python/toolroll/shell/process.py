@@ -15,8 +15,10 @@ from contextlib import ExitStack, suppress
 from toolroll.shell.capture import STDERR, STDOUT, Recorder
 from toolroll.shell.invocation import Invocation
 from toolroll.shell.supervisor import wire
-from toolroll.shell.supervisor_client import Link, is_readable
+from toolroll.shell.supervisor_client import SupervisorClient, is_readable
 
+# What a watched descriptor carries, if not `STDOUT` or `STDERR`: a persistent shell's report of its
+# state, or the keeper's messages.
 _REPORT, _KEEPER = 2, 3
 _MAX_REPORT_BYTES = 4 * 1024 * 1024
 _PIPE_BYTES = 64 * 1024
@@ -24,30 +26,41 @@ _WIDE_PIPE_BYTES = 256 * 1024
 # More than a pipe can hold, so that a writer that goes on cannot keep a drain going.
 _DRAIN_BYTES = 2 * 1024 * 1024
 # How often a wait looks at the clock, in case the keeper never answers.
-_TICK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 _START_SECONDS = 30.0
 
 
 class Process:
-    """One thread at a time starts and pumps it; any may `stop` it, even before the start.
+    """One command and all that it starts, run by a keeper.
 
-    `code` is the shell's, negative for a signal, and `last_code` that of the last process to end.
-    It is `done` once no process is left, or else when it is `lost`: its keeper died or gave up.
+    One thread at a time may `start` and `pump` it. Any thread may `stop` it, even before the start.
+
+        started     bash has started
+        stopped     `stop` was called before it ended
+        done        no process is left, or it is lost
+        lost        its keeper died or did not answer, so processes may survive
+        shell_code  bash's exit code once it has ended, negative for a signal
+        last_code   the exit code of the last process to end
+        report      what a persistent shell wrote of its folder and exports
     """
 
-    def __init__(self, link: Link, invocation: Invocation, recorder: Recorder) -> None:
+    def __init__(
+        self, supervisor: SupervisorClient, invocation: Invocation, recorder: Recorder
+    ) -> None:
         self.invocation = invocation
         self.recorder = recorder
         self.report = b""
-        self.code: int | None = None
+        self.shell_code: int | None = None
         self.last_code: int | None = None
-        self.started = self.stopped = self.lost = False
-        self.began = time.monotonic()
-        self._link = link
-        self._sent = False
+        self.started = False
+        self.stopped = False
+        self.lost = False
+        self.created_at = time.monotonic()
+        self._supervisor = supervisor
+        self._command_sent = False
         self._give_up_at = math.inf
         self._lock = threading.Lock()
-        self._pipes: dict[int, int] = {}
+        self._pipes: dict[int, int] = {}  # What each open descriptor carries.
         self._read_bytes = _PIPE_BYTES
         self._selector: selectors.BaseSelector = selectors.PollSelector()
         self._channel: socket.socket | None = None
@@ -60,14 +73,14 @@ class Process:
         """Returns once bash has started, with no output read. Raises OSError if it has not."""
         try:
             if not self.stopped:
-                self._send()
+                self._send_command()
         except BaseException:
             self.abandon()
             raise
         deadline = time.monotonic() + _START_SECONDS
         while self._channel and not self.started and time.monotonic() < deadline:
-            if is_readable(self._channel, _TICK_SECONDS):
-                self._hear(self._channel)
+            if is_readable(self._channel, _POLL_SECONDS):
+                self._receive_message(self._channel)
             elif self.stopped:
                 break
         if not self.started:
@@ -75,15 +88,18 @@ class Process:
             raise OSError(errno.EIO, "its supervisor process did not answer; try again")
 
     def pump(self, deadline: float, until: Callable[[], bool] = lambda: False) -> None:
-        """Takes output until the deadline, the condition or the end; once stopped, the end only."""
+        """Records output until the command is done, `deadline` passes or `until()` holds.
+
+        Once the command has been stopped, it returns only when that is done or given up as lost.
+        """
         while not self.done and (self.stopped or not until()):
             stopped = self.stopped
             left = (self._give_up_at if stopped else deadline) - time.monotonic()
-            for key, _ in self._selector.select(min(left, _TICK_SECONDS)):
+            for key, _ in self._selector.select(min(left, _POLL_SECONDS)):
                 if self._channel is None:
                     return
                 if key.data == _KEEPER:
-                    self._hear(self._channel)
+                    self._receive_message(self._channel)
                 else:
                     self._read(key.fd)
             # The time is up only after one more look, since a slow listener may have used it.
@@ -93,7 +109,7 @@ class Process:
                 return
 
     def drain(self) -> None:
-        """Takes what the pipes hold now. It never waits for their end."""
+        """Records what the pipes hold now, without waiting for more."""
         for fd in list(self._pipes):
             taken = 0
             while taken < _DRAIN_BYTES and (count := self._read(fd)):
@@ -103,50 +119,53 @@ class Process:
         """Asks the keeper to end every process, without waiting."""
         with self._lock:
             if not self.stopped and not (self.started and self.done):
-                self._give_up_at = time.monotonic() + self._link.stop_seconds
+                self._give_up_at = time.monotonic() + self._supervisor.stop_seconds
                 self.stopped = True
-                self._pass_on_stop()
+                self._send_stop_if_due()
 
     def abandon(self) -> None:
-        """Lets go of everything. If the command is still running, its keeper then ends it."""
+        """Closes the pipes and the channel. The keeper then ends whatever is still running."""
         self._finish(lost=True)
 
-    def _send(self) -> None:
+    def _send_command(self) -> None:
+        """Borrows a keeper, and sends it the command with its stdin, stdout and stderr."""
         invocation = self.invocation
-        self._channel = channel = self._link.borrow()
+        self._channel = channel = self._supervisor.borrow_keeper()
         if invocation.split:
             # epoll costs a descriptor, but lists pipes in the order in which they became readable.
             self._selector = selectors.DefaultSelector()
         self._selector.register(channel, selectors.EVENT_READ, _KEEPER)
-        with ExitStack() as theirs:
-            stdout = self._pipe(STDOUT, theirs)
-            stderr = self._pipe(STDERR, theirs) if invocation.split else stdout
+        with ExitStack() as keeper_ends:
+            stdout = self._open_pipe(STDOUT, keeper_ends)
+            stderr = self._open_pipe(STDERR, keeper_ends) if invocation.split else stdout
             if invocation.reports:
-                stdin = self._pipe(_REPORT, theirs)
+                stdin = self._open_pipe(_REPORT, keeper_ends)
             else:
-                theirs.callback(os.close, stdin := os.open(os.devnull, os.O_RDONLY))
+                stdin = os.open(os.devnull, os.O_RDONLY)
+                keeper_ends.callback(os.close, stdin)
             request = (invocation.argv, invocation.env, invocation.cwd)
             wire.send(channel, "run", *request, fds=[stdin, stdout, stderr])
         with self._lock:
-            self._sent = True
-            self._pass_on_stop()
+            self._command_sent = True
+            self._send_stop_if_due()
 
-    def _pass_on_stop(self) -> None:
-        """A stop that comes while the command is being sent follows it, rather than cutting in."""
-        if self.stopped and self._sent and self._channel:
+    def _send_stop_if_due(self) -> None:
+        """Sends a requested stop, but only after the command, so that it cannot cut into it."""
+        if self.stopped and self._command_sent and self._channel:
             with suppress(OSError):
                 wire.send(self._channel, "stop")
 
-    def _pipe(self, stream: int, theirs: ExitStack) -> int:
-        """The end to write to, which `theirs` closes."""
+    def _open_pipe(self, stream: int, keeper_ends: ExitStack) -> int:
+        """Opens and watches a pipe for `stream`. Returns its write end, for the keeper."""
         reader, writer = os.pipe()
         self._pipes[reader] = stream
-        theirs.callback(os.close, writer)
+        keeper_ends.callback(os.close, writer)
         os.set_blocking(reader, False)
         self._selector.register(reader, selectors.EVENT_READ, stream)
         return writer
 
     def _read(self, fd: int) -> int:
+        """Reads once from a pipe, and closes it at its end. Returns the number of bytes."""
         try:
             data = os.read(fd, self._read_bytes)
         except BlockingIOError:
@@ -159,48 +178,51 @@ class Process:
             self.report = (self.report + data)[:_MAX_REPORT_BYTES]
         else:
             if len(data) == _PIPE_BYTES == self._read_bytes:
-                self._widen(fd)
+                self._enlarge_pipe(fd)
             self.recorder.add(self._pipes[fd], data)
         return len(data)
 
-    def _widen(self, fd: int) -> None:
-        """A writer that has filled its pipe gets a larger one, for fewer and longer reads."""
+    def _enlarge_pipe(self, fd: int) -> None:
+        """Enlarges a pipe that its writer has filled, for fewer and longer reads."""
         self._read_bytes = _WIDE_PIPE_BYTES
         with suppress(AttributeError, OSError):
             fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
-    def _hear(self, channel: socket.socket) -> None:
+    def _receive_message(self, channel: socket.socket) -> None:
+        """Acts on the keeper's next message. `wire` lists them."""
         (kind, *details), _ = wire.receive(channel)
         if kind == "started":
             self.started = True
         elif kind == "exited":
-            (self.code,) = details
+            (self.shell_code,) = details
         elif kind == "failed":
             self._finish(lost=False)
-            number = details[0] or errno.EIO
-            raise OSError(number, os.strerror(number), details[1])
-        else:
+            number, filename = details
+            number = number or errno.EIO
+            raise OSError(number, os.strerror(number), filename)
+        else:  # "gone", or "closed" if the keeper has died.
             if kind == "gone":
-                self.code, self.last_code = details
+                self.shell_code, self.last_code = details
             try:
                 self.drain()
             finally:
                 self._finish(lost=kind != "gone")
 
     def _finish(self, *, lost: bool) -> None:
+        """Releases the keeper and the pipes, and ends the recording. Later calls do nothing."""
         with self._lock:
             channel, self._channel = self._channel, None
         if channel is None:
             return
         self.lost = lost
         self._selector.close()
-        self._link.give_back(channel, reusable=not lost)
+        self._supervisor.return_keeper(channel, reusable=not lost)
         while self._pipes:
             os.close(self._pipes.popitem()[0])
         self.recorder.finish()
 
 
-def ending(code: int | None) -> tuple[int | None, str | None]:
+def exit_status(code: int | None) -> tuple[int | None, str | None]:
     """The exit code as a shell would give it, and the name of the signal if there was one."""
     if code is None or code >= 0:
         return code, None

@@ -17,15 +17,15 @@ from toolroll.errors import ToolError
 from toolroll.requests import CommandRequest
 from toolroll.results.shell import Job
 from toolroll.shell.capture import Recorder
-from toolroll.shell.interrupts import sheltered
-from toolroll.shell.invocation import Invoker
-from toolroll.shell.jobs import MAY_SURVIVE, Jobs
+from toolroll.shell.interrupts import run_uninterrupted
+from toolroll.shell.invocation import InvocationBuilder
+from toolroll.shell.jobs import MAY_SURVIVE, JobTable
 from toolroll.shell.outcome import CommandOutcome, Listener, Saved
-from toolroll.shell.process import Process, ending
-from toolroll.shell.saved_output import Folder, Spill
-from toolroll.shell.session import Carried
+from toolroll.shell.process import Process, exit_status
+from toolroll.shell.saved_output import OutputFolder, OutputSaver
+from toolroll.shell.session import SessionState
 from toolroll.shell.streams import clean
-from toolroll.shell.supervisor_client import Link
+from toolroll.shell.supervisor_client import SupervisorClient
 
 # How long processes that outlive the shell get to finish, such as the tee of `> >(tee log)`.
 _LINGER_SECONDS = 0.1
@@ -46,14 +46,14 @@ class Shell:
         self._root = os.fsencode(config.root)
         self._persistent = config.persistent_shell
         self._capture_bytes = limits.bash_capture_bytes
-        self._launched = bool(config.launcher)
-        self._invoke = Invoker(config)
-        self._carried = Carried(self._root)
-        self._jobs = Jobs(limits.max_jobs)
-        self._link = Link(limits.kill_grace_seconds)
-        adopt = partial(_adopt, self._link, allow_reading)
-        self._folder = Folder(config.root, limits.bash_spill_bytes, adopt)
-        weakref.finalize(self, self._link.close, _UNCLOSED_SECONDS)
+        self._has_launcher = bool(config.launcher)
+        self._invocations = InvocationBuilder(config)
+        self._session = SessionState(self._root)
+        self._jobs = JobTable(limits.max_jobs)
+        self._supervisor = SupervisorClient(limits.kill_grace_seconds)
+        register = partial(_register_folder, self._supervisor, allow_reading)
+        self._folder = OutputFolder(config.root, limits.bash_spill_bytes, register)
+        weakref.finalize(self, self._supervisor.close, _UNCLOSED_SECONDS)
 
     def run(
         self, request: CommandRequest, cwd: bytes | None, listener: Listener | None
@@ -61,23 +61,23 @@ class Shell:
         """Returns when the shell exits or is ended. What it left running becomes a job."""
         process, notices = self._prepare(request, cwd)
         work = partial(self._run, request, process, notices)
-        return sheltered(work, listener, process.stop)
+        return run_uninterrupted(work, listener, process.stop)
 
     def start(self, request: CommandRequest, cwd: bytes | None) -> CommandOutcome:
         """Starts a job."""
         process, notices = self._prepare(request, cwd)
-        job = sheltered(lambda _: self._start(request, process), None, process.stop)
+        job = run_uninterrupted(lambda _: self._start(request, process), None, process.stop)
         return CommandOutcome(job=job, notices=notices)
 
     def read_job(self, job: str, wait_seconds: float | None) -> CommandOutcome:
         """A job's output since it was last read, once the job or the wait has ended."""
-        return self._jobs.find(job).look(wait_seconds)
+        return self._jobs.find(job).read(wait_seconds)
 
     def kill(self, job: str) -> CommandOutcome:
         """Ends a job, and then reads it."""
         found = self._jobs.find(job)
         found.process.stop()
-        return found.look(None)
+        return found.read(None)
 
     def jobs(self) -> tuple[Job, ...]:
         """The jobs that are running or ended lately, oldest first."""
@@ -92,19 +92,19 @@ class Shell:
                 return self._jobs.find(outcome.job.id).process.recorder.save()
             except ToolError:
                 return None
-        spill = Spill(self._folder, hold_bytes=0)
-        spill.add(outcome.output.head)
-        spill.finish()
-        return spill.save()
+        saver = OutputSaver(self._folder, hold_bytes=0)
+        saver.add(outcome.output.head)
+        saver.finish()
+        return saver.save()
 
     def restart(self) -> None:
         """Forgets the session's folder and exports. Jobs go on."""
-        self._carried.forget()
+        self._session.forget()
 
     def close(self) -> None:
         """Ends every command and removes every saved file."""
-        self._link.close(self._link.stop_seconds)
-        self._jobs.join()
+        self._supervisor.close(self._supervisor.stop_seconds)
+        self._jobs.close()
 
     def _prepare(
         self, request: CommandRequest, cwd: bytes | None
@@ -112,14 +112,15 @@ class Shell:
         """A process, not yet started, and a notice if it cannot have the session's folder."""
         self._check_open()
         persistent = self._persistent if request.persistent is None else request.persistent
-        start_in, exports, notices = (
-            self._carried.start(cwd) if persistent else (cwd or self._root, {}, ())
-        )
+        if persistent:
+            start_in, exports, notices = self._session.for_command(cwd)
+        else:
+            start_in, exports, notices = cwd or self._root, {}, ()
         reports = persistent and not request.background
-        invocation = self._invoke(request, start_in, exports, reports)
+        invocation = self._invocations.build(request, start_in, exports, reports)
         keep_bytes = min(request.keep_bytes or self._capture_bytes, self._capture_bytes)
-        recorder = Recorder(keep_bytes, Spill(self._folder, keep_bytes))
-        return Process(self._link, invocation, recorder), notices
+        recorder = Recorder(keep_bytes, OutputSaver(self._folder, keep_bytes))
+        return Process(self._supervisor, invocation, recorder), notices
 
     def _run(
         self,
@@ -128,16 +129,17 @@ class Shell:
         notices: tuple[str, ...],
         listener: Listener | None,
     ) -> CommandOutcome:
+        """Starts a command, follows it, and makes a job of whatever it leaves running."""
         with _ended_on_error(process):
-            with self._starting():
+            with self._explaining_start_errors():
                 process.start()
             outcome = self._follow(process, request.timeout, listener)
             if process.invocation.reports:
                 moved = bool(request.cwd) or bool(notices)
-                notices += self._carried.update(process.invocation, process.report, moved=moved)
-            job = None if process.done else self._keep(request, process)
+                notices += self._session.update(process.invocation, process.report, moved=moved)
+            job = None if process.done else self._keep_as_job(request, process)
             if job is None and not process.done:
-                notices += (f"what it left running was killed: {self._no_room()}",)
+                notices += (f"what it left running was killed: {self._job_limit_reason()}",)
                 process.stop()
                 process.pump(math.inf)
         if process.lost:
@@ -147,49 +149,58 @@ class Shell:
     def _follow(
         self, process: Process, timeout: float | None, listener: Listener | None
     ) -> CommandOutcome:
-        """Takes output until the shell exits, or until the time is up and all has been ended."""
+        """Records output until bash exits. At the timeout, it ends every process first."""
         process.recorder.listener = listener
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        process.pump(deadline, until=lambda: process.code is not None)
+        process.pump(deadline, until=lambda: process.shell_code is not None)
         if process.stopped:
             raise ToolError("cancelled", "The call was cancelled.")
-        if timed_out := process.code is None and not process.done:
+        timed_out = process.shell_code is None and not process.done
+        if timed_out:
             process.stop()
         process.pump(time.monotonic() + _LINGER_SECONDS)
         process.drain()
         self._check_open()
         process.recorder.listener = None
         outcome = process.recorder.take()
-        if process.code is None and not timed_out:
-            raise _lost(outcome)
-        code, signal = ending(process.code)
+        if process.shell_code is None and not timed_out:
+            raise _keeper_died_error(outcome)
+        code, signal = exit_status(process.shell_code)
         return replace(outcome, exit_code=code, signal=signal, timed_out=timed_out)
 
     def _start(self, request: CommandRequest, process: Process) -> Job:
-        with _ended_on_error(process), self._starting():
-            job = self._jobs.add(request.command, process, lambda: process.code)
+        with _ended_on_error(process), self._explaining_start_errors():
+            job = self._jobs.add(request.command, process, lambda: process.shell_code)
         if job is None:
-            raise ToolError("too_large", f"Not started: {self._no_room()}.")
+            raise ToolError("too_large", f"Not started: {self._job_limit_reason()}.")
         return job
 
-    def _keep(self, request: CommandRequest, process: Process) -> Job | None:
-        """The shell's code is reported already, so the job's is that of its last process, unless
-        that one is the launcher's."""
-        known = not self._launched
-        return self._jobs.add(
-            request.command, process, lambda: process.last_code if known else None
-        )
+    def _keep_as_job(self, request: CommandRequest, process: Process) -> Job | None:
+        """Makes a job of what a command left running. None if there are too many jobs.
 
-    def _no_room(self) -> str:
+        bash's exit code has been reported already, so the job's is that of its last process. Under
+        a launcher that would be the launcher's own, so it is unknown.
+        """
+        # The job's thread holds `exit_code`, so that must not refer to `self`: a shell that is
+        # dropped has to be collected for its jobs to end.
+        has_launcher = self._has_launcher
+
+        def exit_code() -> int | None:
+            return None if has_launcher else process.last_code
+
+        return self._jobs.add(request.command, process, exit_code)
+
+    def _job_limit_reason(self) -> str:
         return f"{self._jobs.limit} jobs are running, the limit; kill one first"
 
     def _check_open(self) -> None:
         cancellation.check()
-        if self._link.closed:
+        if self._supervisor.closed:
             raise ToolError("cancelled", "The toolkit was closed, which ended the command.")
 
     @contextmanager
-    def _starting(self) -> Iterator[None]:
+    def _explaining_start_errors(self) -> Iterator[None]:
+        """Turns an OSError from starting a command into the ToolError that explains it."""
         try:
             yield
         except OSError as error:
@@ -207,7 +218,7 @@ class Shell:
 
 @contextmanager
 def _ended_on_error(process: Process) -> Iterator[None]:
-    """Cancellation or any exception ends the whole tree first."""
+    """Ends every process of the command if the block is cancelled or raises."""
     try:
         with cancellation.on_cancel(process.stop):
             yield
@@ -221,15 +232,18 @@ def _ended_on_error(process: Process) -> Iterator[None]:
         raise
 
 
-def _adopt(link: Link, allow_reading: Callable[[str], None], folder: str) -> None:
-    link.remove_at_exit(folder)
+def _register_folder(
+    supervisor: SupervisorClient, allow_reading: Callable[[str], None], folder: str
+) -> None:
+    """Has a new folder of saved output removed at exit, and lets the file tools read it."""
+    supervisor.remove_at_exit(folder)
     try:
         allow_reading(folder)
     except ToolError as error:
         raise OSError(error.message) from None
 
 
-def _lost(outcome: CommandOutcome) -> ToolError:
+def _keeper_died_error(outcome: CommandOutcome) -> ToolError:
     output = clean(outcome.output.ends(_LOST_OUTPUT_BYTES // 2).text())
     message = "The shell's parent process died, which ended the command. Later calls will work."
     return ToolError("io_error", message, output=output)

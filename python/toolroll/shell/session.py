@@ -7,7 +7,7 @@ import os
 import threading
 
 from toolroll import _native
-from toolroll.shell.invocation import Changes, Invocation
+from toolroll.shell.invocation import EnvChanges, Invocation
 
 # bash sets these anew each time. The last two would carry `set -e` and the like.
 _NOT_CARRIED = (b"_", b"PWD", b"SHLVL", b"SHELLOPTS", b"BASHOPTS")
@@ -15,35 +15,46 @@ _NOT_CARRIED = (b"_", b"PWD", b"SHLVL", b"SHELLOPTS", b"BASHOPTS")
 _MAX_EXPORT_BYTES = 512 * 1024
 
 
-class Carried:
-    """Only what a command changed is taken, so commands that overlap don't undo each other."""
+class SessionState:
+    """The working folder and exported variables of a persistent shell.
+
+    Only what a command changed is taken from its report, so commands that overlap don't undo each
+    other.
+    """
 
     def __init__(self, root: bytes) -> None:
-        self._root = self._cwd = root
-        self._exports: Changes = {}
+        self._root = root
+        self._cwd = root
+        self._exports: EnvChanges = {}
         self._lock = threading.Lock()
 
-    def start(self, cwd: bytes | None) -> tuple[bytes, Changes, tuple[str, ...]]:
-        """The folder and exports for a command, and a notice if the carried folder has gone."""
+    def for_command(self, cwd: bytes | None) -> tuple[bytes, EnvChanges, tuple[str, ...]]:
+        """The folder and exports for a command, and a notice if the session's folder has gone.
+
+        `cwd` is the folder that the call asked for, if any.
+        """
         with self._lock:
             folder, exports = cwd or self._cwd, dict(self._exports)
         if cwd or (os.path.isdir(folder) and os.access(folder, os.X_OK)):
             return folder, exports, ()
         return self._root, exports, (f"{_native.show_name(folder)} is gone; this ran in the root",)
 
-    def update(self, given: Invocation, report: bytes, *, moved: bool) -> tuple[str, ...]:
-        """Takes the shell's report. `moved` says that it did not start in the carried folder."""
+    def update(self, invocation: Invocation, report: bytes, *, moved: bool) -> tuple[str, ...]:
+        """Applies the report that bash wrote as it ended. Returns a notice of what was not kept.
+
+        `moved` says that the command did not start in the session's folder.
+        """
         folder, _, listing = report.partition(b"\n\0")
         if not folder.startswith(b"/"):
             return ("the shell ended early, so its cd and exports were not carried over",)
-        now = dict(entry.partition(b"=")[::2] for entry in listing.split(b"\0") if entry)
+        exported = _parse_variables(listing)
         changes = {
-            name: now.get(name)
-            for name in now.keys() | given.variables.keys()
-            if now.get(name) != given.variables.get(name) and name not in _NOT_CARRIED
+            name: exported.get(name)
+            for name in exported.keys() | invocation.variables.keys()
+            if exported.get(name) != invocation.variables.get(name) and name not in _NOT_CARRIED
         }
         with self._lock:
-            if moved or folder != given.cwd:
+            if moved or folder != invocation.cwd:
                 self._cwd = folder
             exports = {**self._exports, **changes}
             size = sum(len(name) + len(value or b"") for name, value in exports.items())
@@ -53,5 +64,17 @@ class Carried:
         return ()
 
     def forget(self) -> None:
+        """Goes back to the root, with no exports."""
         with self._lock:
-            self._cwd, self._exports = self._root, {}
+            self._cwd = self._root
+            self._exports = {}
+
+
+def _parse_variables(listing: bytes) -> dict[bytes, bytes]:
+    """The variables in the output of `env -0`."""
+    variables = {}
+    for entry in listing.split(b"\0"):
+        if entry:
+            name, _, value = entry.partition(b"=")
+            variables[name] = value
+    return variables

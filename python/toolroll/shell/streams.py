@@ -67,7 +67,10 @@ def decode(raw: bytes) -> str:
 
 
 def clean(text: str) -> str:
-    """Without escapes, and each redrawn line in its last state. Other controls become U+FFFD."""
+    """`text` without escapes, and with each redrawn line in its last state.
+
+    Other control characters become U+FFFD.
+    """
     if not _CONTROL.search(text):
         return text
     text = _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", text)).replace("\r\n", "\n")
@@ -111,10 +114,12 @@ def gap_line(omitted: int) -> str:
 
 
 def _last_state(line: str) -> str:
+    """A line as it ends up: the text after its last carriage return, with backspaces applied."""
     first, *others = line.rstrip("\r").rpartition("\r")[2].split("\b")
     if not others:
         return first
     kept = list(first)
     for piece in others:
-        kept[-1:] = piece
+        del kept[-1:]
+        kept.extend(piece)
     return "".join(kept)

@@ -15,31 +15,35 @@ from toolroll.concurrency.interpreter import NO_FORK, start_python
 from toolroll.shell.supervisor import wire
 from toolroll.shell.supervisor.tree import KILL_SECONDS, wait_for
 
+# How a keeper follows a command's processes: all descendants, or only the process group.
 _FOLLOW = "tree" if sys.platform == "linux" else "group"
-_IDLE_KEEPERS = 4
+_MAX_IDLE_KEEPERS = 4
 _SEND_SECONDS = 30.0
 # What a keeper may take to report, beyond the time that it spends on signals.
 _SLACK_SECONDS = 3.0
 
 
-class Link:
-    """Starts the supervisor on first use, and again if it was killed."""
+class SupervisorClient:
+    """The connection to a supervisor, which it starts on first use and again if it was killed.
+
+    `grace_seconds` is the time between TERM and KILL. Any thread may call it.
+    """
 
     def __init__(self, grace_seconds: float) -> None:
         self.closed = False
         # The longest that ending a command can take.
         self.stop_seconds = grace_seconds + KILL_SECONDS + _SLACK_SECONDS
         self._grace_seconds = grace_seconds
-        self._owner = os.getpid()
+        self._host_pid = os.getpid()
         self._control: socket.socket | None = None
-        self._pid = 0
+        self._supervisor_pid = 0
         self._idle: list[socket.socket] = []
         self._folders: list[str] = []
         # Reentrant, because the garbage collector may call `close` on a thread that holds it.
         self._lock = threading.RLock()
 
-    def borrow(self) -> socket.socket:
-        """A channel to a keeper that has no command."""
+    def borrow_keeper(self) -> socket.socket:
+        """A channel to a keeper that has no command: an idle one if any is alive, or a new one."""
         with self._lock:
             while self._idle:
                 channel = self._idle.pop()
@@ -47,7 +51,7 @@ class Link:
                     return channel
                 channel.close()
             control = self._connected()
-            ours, theirs = _pair()
+            ours, theirs = _socket_pair()
             with theirs:
                 try:
                     wire.send(control, "keeper", fds=[theirs.fileno()])
@@ -56,22 +60,24 @@ class Link:
                     raise
             return ours
 
-    def give_back(self, channel: socket.socket, *, reusable: bool) -> None:
-        """A keeper that is not kept ends its command, if it has one, and exits."""
+    def return_keeper(self, channel: socket.socket, *, reusable: bool) -> None:
+        """Keeps a keeper for reuse, or else hangs up, on which it ends any command and exits."""
         with self._lock:
-            if reusable and not self.closed and len(self._idle) < _IDLE_KEEPERS:
+            if reusable and not self.closed and len(self._idle) < _MAX_IDLE_KEEPERS:
                 self._idle.append(channel)
                 return
         _hang_up(channel)
 
     def remove_at_exit(self, folder: str) -> None:
+        """Has `folder` removed on `close`, or by the supervisor if the host dies."""
         with self._lock:
             wire.send(self._connected(), "remove", folder)
             self._folders.append(folder)
 
     def close(self, wait_seconds: float) -> None:
-        """Has the supervisor end every command. If it takes longer than the wait, it goes on."""
-        if os.getpid() != self._owner:
+        """Has the supervisor end every command and exit. After `wait_seconds` it goes on alone."""
+        if os.getpid() != self._host_pid:
+            # A finaliser in a fork of the host: drop our copies, and leave the parent's commands.
             for channel in filter(None, [self._control, *self._idle]):
                 channel.close()
             return
@@ -82,6 +88,7 @@ class Link:
                 shutil.rmtree(self._folders.pop(), ignore_errors=True)
 
     def _connected(self) -> socket.socket:
+        """The socket to a live supervisor, which is started if need be."""
         if self.closed:
             raise OSError(errno.EPIPE, "The toolkit was closed")
         if self._control is not None and is_readable(self._control):
@@ -96,13 +103,13 @@ class Link:
 
     def _start(self) -> socket.socket:
         """Starts the supervisor, and returns the socket to it."""
-        ours, theirs = _pair()
+        ours, theirs = _socket_pair()
         with theirs:
             try:
                 process = start_python(
                     os.path.dirname(__file__),
                     "supervisor.main",
-                    [str(self._owner), str(self._grace_seconds), _FOLLOW],
+                    [str(self._host_pid), str(self._grace_seconds), _FOLLOW],
                     stdin=theirs.fileno(),
                     output=subprocess.DEVNULL,
                 )
@@ -111,12 +118,14 @@ class Link:
                 raise
         # We reap it by its pid. Popen is told that it has ended, or it would warn of a running
         # child in every fork of the host.
-        self._pid = process.pid
+        self._supervisor_pid = process.pid
         process.returncode = 0
         return ours
 
     def _disconnect(self, wait_seconds: float) -> None:
-        control, self._control, pid = self._control, None, self._pid
+        """Hangs up on the supervisor and reaps it: within `wait_seconds`, or else on a thread."""
+        control, self._control = self._control, None
+        pid = self._supervisor_pid
         while self._idle:
             _hang_up(self._idle.pop())
         if control is None:
@@ -127,8 +136,8 @@ class Link:
                 threads.start_daemon(lambda: _reap(pid, 0), name="toolroll-reap")
 
 
-def _pair() -> tuple[socket.socket, socket.socket]:
-    """Both ends are set, because the host may have chosen a default timeout for sockets."""
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Our end and the peer's. Both get a timeout set, since the host may have a default one."""
     ours, theirs = socket.socketpair()
     ours.settimeout(_SEND_SECONDS)
     theirs.settimeout(None)
@@ -136,20 +145,21 @@ def _pair() -> tuple[socket.socket, socket.socket]:
 
 
 def is_readable(channel: socket.socket, wait_seconds: float = 0) -> bool:
-    """A socket on which no message is due is readable only at its end."""
+    """Whether `channel` has a message or has ended. If no message is due, the peer has gone."""
     poll = select.poll()
     poll.register(channel, select.POLLIN)
     return bool(poll.poll(wait_seconds * 1000))
 
 
 def _hang_up(channel: socket.socket) -> None:
-    """Unlike `close` alone, this reaches the peer even if a fork of the host holds a copy."""
+    """Closes a socket so that the peer sees its end, even if a fork of the host holds a copy."""
     with suppress(OSError):
         channel.shutdown(socket.SHUT_RDWR)
     channel.close()
 
 
 def _reap(pid: int, flags: int) -> bool:
+    """Waits for a child, with `waitpid`'s flags. True once it is gone."""
     try:
         return os.waitpid(pid, flags)[0] != 0
     except ChildProcessError:  # The host ignores SIGCHLD, or reaps every child itself.

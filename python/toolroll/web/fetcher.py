@@ -22,7 +22,7 @@ _ACCEPT = {
 }
 
 
-class Pages:
+class PageFetcher:
     """Fetches pages for one workspace, and caches the latest few. Any thread may call it."""
 
     def __init__(self, config: WorkspaceConfig) -> None:
@@ -31,7 +31,7 @@ class Pages:
         self._lock = threading.Lock()
         self._cache: dict[tuple[str, str], tuple[float, FetchResult]] = {}
 
-    def kept(self, url: str, format: PageFormat) -> FetchResult | None:
+    def cached(self, url: str, format: PageFormat) -> FetchResult | None:
         """The cached copy of a page, unless it has expired or been evicted."""
         expires_at, page = self._cache.get((url, format), (0.0, None))
         return page if time.monotonic() < expires_at else None
