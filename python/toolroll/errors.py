@@ -41,6 +41,10 @@ class ToolError(Exception):
         return self.message
 
 
+class BadRegexError(ToolError):
+    """An `invalid_input` error for a regex that does not compile, which may do as plain text."""
+
+
 def closed_error() -> ToolError:
     """The error for an operation that is asked for after `close()`."""
     return ToolError("invalid_input", "This toolkit is closed. Make a new one.")

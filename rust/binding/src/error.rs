@@ -4,16 +4,22 @@ use pyo3::prelude::*;
 use toolroll_core::{Code, Error};
 
 pyo3::import_exception!(toolroll.errors, ToolError);
+pyo3::import_exception!(toolroll.errors, BadRegexError);
 
-/// Imports `ToolError` now. PyO3 would do it at the first error while holding a lock, which a fork
+/// Imports the errors now. PyO3 would do it at the first error while holding a lock, which a fork
 /// on another thread could leave held in the child.
 pub fn import_tool_error(py: Python<'_>) {
     py.get_type::<ToolError>();
+    py.get_type::<BadRegexError>();
 }
 
 /// The core's error as the exception with the same code and message.
 pub fn from_core(error: Error) -> PyErr {
-    ToolError::new_err((error.code.as_str(), error.message))
+    let arguments = (error.code.as_str(), error.message);
+    match error.code {
+        Code::BadRegex => BadRegexError::new_err(arguments),
+        _ => ToolError::new_err(arguments),
+    }
 }
 
 /// An argument has a value that cannot be used.

@@ -13,6 +13,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
     InvalidInput,
+    /// Invalid input that is a regex which does not compile, so a caller may retry it as text.
+    BadRegex,
     NotFound,
     NotAFile,
     NotADirectory,
@@ -29,7 +31,7 @@ impl Code {
     /// The code as it appears in an error envelope.
     pub fn as_str(self) -> &'static str {
         match self {
-            Code::InvalidInput => "invalid_input",
+            Code::InvalidInput | Code::BadRegex => "invalid_input",
             Code::NotFound => "not_found",
             Code::NotAFile => "not_a_file",
             Code::NotADirectory => "not_a_directory",

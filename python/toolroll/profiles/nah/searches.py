@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from toolroll.concurrency import cancellation
-from toolroll.errors import ToolError
+from toolroll.errors import BadRegexError, ToolError
 from toolroll.output import Output, matches, pages
 from toolroll.output.budget import notice_bytes
 from toolroll.output.pages import Cut
@@ -116,10 +116,8 @@ def _glob(call: Call, args: GlobArguments) -> Output:
 def _grep(call: Call, args: GrepArguments) -> Output:
     try:
         return _search(call, args, literal=False)
-    except ToolError as error:
-        if not error.message.startswith(("Bad regex", "Cannot use this regex")):
-            raise
-    notice = "not a valid regex: searched as plain text"
+    except BadRegexError:
+        notice = "not a valid regex: searched as plain text"
     output = _search(within(call, call.budget - notice_bytes([notice])), args, literal=True)
     output.notices = [*output.notices, notice]
     return output

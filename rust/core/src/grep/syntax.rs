@@ -66,7 +66,7 @@ fn needs_backtracking(pattern: &str, error: &ast::Error) -> bool {
 
 /// The error for a pattern that parses, but that an engine refuses.
 pub(super) fn unusable(why: &dyn std::fmt::Display) -> Error {
-    Code::InvalidInput.because(format!("Cannot use this regex: {why}. Use a simpler one."))
+    Code::BadRegex.because(format!("Cannot use this regex: {why}. Use a simpler one."))
 }
 
 /// The error for a fault at byte `offset` of `pattern`.
@@ -79,7 +79,7 @@ pub(super) fn syntax_error(pattern: &str, offset: usize, what: &dyn std::fmt::Di
         Some(c) if "()[]{}*+?".contains(c) => format!("Escape it as \\{c}, or set literal=true"),
         _ => "Fix it, or set literal=true".to_owned(),
     };
-    Code::InvalidInput.because(format!("Bad regex at character {place}, `{near}`: {what}. {fix}."))
+    Code::BadRegex.because(format!("Bad regex at character {place}, `{near}`: {what}. {fix}."))
 }
 
 /// Whether `test` holds for any node of `hir`.
