@@ -10,14 +10,14 @@ from dataclasses import asdict
 from toolroll import profiles
 from toolroll.errors import ToolError
 from toolroll.output import matches
-from toolroll.results.search import Coverage
+from toolroll.results.search import Coverage, GrepMode
 from toolroll.toolkit import Toolkit
 
 FOUND, NOTHING, TROUBLE, INTERRUPTED = 0, 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exits as grep does: 0 for a result, 1 for none, 2 for an error."""
+    """Runs the command. The status is as grep's: 0 for a result, 1 for none, 2 for an error."""
     args = _parser().parse_args(argv)
     try:
         with _toolkit(args) as kit:
@@ -73,12 +73,17 @@ def _serve(kit: Toolkit, args: argparse.Namespace) -> int:
 
 
 def _grep(kit: Toolkit, args: argparse.Namespace) -> int:
+    mode: GrepMode = "content"
+    if args.count:
+        mode = "count"
+    elif args.files_with_matches:
+        mode = "files"
     found = kit.workspace.grep(
         args.pattern,
         path=args.path,
         glob=args.glob,
         types=args.type,
-        mode="count" if args.count else "files" if args.files_with_matches else "content",
+        mode=mode,
         ignore_case=args.ignore_case,
         literal=args.fixed_strings,
         multiline=args.multiline,
@@ -89,10 +94,8 @@ def _grep(kit: Toolkit, args: argparse.Namespace) -> int:
         include_ignored=args.include_ignored,
     )
     lines: Iterable[str]
-    if args.count:
-        lines = (f"{path}:{count}" for path, count in found.counts.items())
-    elif args.files_with_matches:
-        lines = found.paths
+    if mode != "content":
+        lines = matches.file_rows(found, mode)
     elif args.context:
         lines = matches.rows_with_context(found, sys.maxsize, matches.format_line)
     else:
@@ -116,11 +119,13 @@ def _remember(kit: Toolkit, args: argparse.Namespace) -> int:
 
 
 def _print(args: argparse.Namespace, whole: object, lines: Iterable[str]) -> None:
+    """Prints `whole` as JSON with `--json`, and otherwise `lines`."""
     shown = [json.dumps(whole, ensure_ascii=False)] if args.json else lines
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in shown)
 
 
 def _status(found: bool, coverage: Coverage) -> int:
+    """A search's exit status. What it left out is reported on standard error."""
     if coverage.timed_out or coverage.skipped:
         reason = coverage.skip_reason or "stopped at the deadline"
         print(f"toolroll: incomplete: {reason}", file=sys.stderr)

@@ -107,7 +107,7 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
 
 
 def _within_maximums(limits: Limits) -> Limits:
-    """No default timeout is longer than the longest."""
+    """`limits` with each default timeout lowered to its maximum, if it is over."""
     bash = min(limits.bash_seconds, limits.bash_max_seconds)
     fetch = min(limits.fetch_seconds, limits.fetch_max_seconds)
     same = (bash, fetch) == (limits.bash_seconds, limits.fetch_seconds)
@@ -159,6 +159,6 @@ def _check_backend(backend: Any) -> None:
 
 
 def strings(value: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
-    """A lone string is one item, never its characters."""
+    """`value` as a tuple of strings. A lone string is one item, never its characters."""
     items = [value] if isinstance(value, str | os.PathLike) else value
     return tuple(os.fspath(item) for item in items)

@@ -6,7 +6,7 @@ Here are the same two functions as in each provider's module, for calls in no pr
 from collections.abc import Iterable
 
 from toolroll.adapters import _batch
-from toolroll.adapters._requests import Request
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 from toolroll.toolkit.bound_tool import RawArguments
@@ -19,9 +19,9 @@ def call_tools(kit: Toolkit, calls: Iterable[tuple[str, RawArguments]]) -> list[
 
     Read-only calls in a row run side by side. Any other runs alone, after all that came before it.
     """
-    return _batch.run(kit, [Request(*call) for call in calls])
+    return _batch.run(kit, [ToolCall(*call) for call in calls])
 
 
 async def acall_tools(kit: Toolkit, calls: Iterable[tuple[str, RawArguments]]) -> list[ToolResult]:
     """`call_tools` off the event loop. Cancellation stops what runs, and starts no more."""
-    return await _batch.arun(kit, [Request(*call) for call in calls])
+    return await _batch.arun(kit, [ToolCall(*call) for call in calls])

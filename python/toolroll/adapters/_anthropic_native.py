@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import Field
 
-from toolroll.adapters import _commands
-from toolroll.adapters._requests import (
-    Request,
+from toolroll.adapters import _vendor_shell
+from toolroll.adapters._tool_calls import (
+    ToolCall,
     offered,
-    vendor_request,
+    vendor_call,
     vendor_tool,
 )
 from toolroll.errors import ToolError
@@ -40,26 +40,26 @@ def definitions(kit: Toolkit) -> dict[str, dict[str, Any]]:
     return found
 
 
-def request(kit: Toolkit, name: str, args: Any) -> Request:
+def tool_call(kit: Toolkit, name: str, args: Any) -> ToolCall:
     """The call of a native tool, or else of an ordinary one."""
     if not any(name == definition["name"] for definition in definitions(kit).values()):
-        return Request(name, args)
+        return ToolCall(name, args)
     given = dict(args) if isinstance(args, Mapping) else {}
     if name != _EDITOR:
         only_restart = given.get("restart") and not given.get("command")
-        return vendor_request(kit, "bash", _RESTART if only_restart else _BASH, args)
+        return vendor_call(kit, "bash", _RESTART if only_restart else _BASH, args)
     match given.pop("command", None):
         case "view":
             view = partial(_view, may_list=offered(kit, "list") is not None)
-            return vendor_request(kit, "read", vendor_tool("read", _ViewArguments, view), given)
+            return vendor_call(kit, "read", vendor_tool("read", _ViewArguments, view), given)
         case "create":
-            return vendor_request(kit, "write", write.TOOL, given)
+            return vendor_call(kit, "write", write.TOOL, given)
         case "str_replace":
-            return vendor_request(kit, "edit", _REPLACE, given)
+            return vendor_call(kit, "edit", _REPLACE, given)
         case "insert":
-            return vendor_request(kit, "edit", _INSERT, given)
+            return vendor_call(kit, "edit", _INSERT, given)
     message = "command must be view, create, str_replace or insert."
-    return Request(name, refusal=ToolError("invalid_input", message))
+    return ToolCall(name, refusal=ToolError("invalid_input", message))
 
 
 class _ViewArguments(Arguments):
@@ -69,7 +69,7 @@ class _ViewArguments(Arguments):
 
 def _view(call: Call, args: _ViewArguments, *, may_list: bool) -> Output:
     first, last = max(args.view_range[0], 1), args.view_range[1]
-    if args.view_range[0] < 0 or -1 != last < first:
+    if args.view_range[0] < 0 or (last != -1 and last < first):
         raise ToolError("invalid_input", "view_range is [first, last], from 1; last may be -1.")
     if call.operations.locate(args.path).kind == "dir":
         if not may_list:
@@ -139,7 +139,7 @@ class _RestartArguments(Arguments):
     restart: bool
 
 
-class _BashArguments(_commands.CommandArguments):
+class _BashArguments(_vendor_shell.CommandArguments):
     restart: bool = False
 
 
@@ -153,7 +153,7 @@ def _restart(call: Call, args: _RestartArguments) -> Output:
 def _bash(call: Call, args: _BashArguments) -> Output:
     if args.restart:
         call.operations.restart_shell()
-    outcome, notices = _commands.run(call, args, persistent=True)
+    outcome, notices = _vendor_shell.run(call, args, persistent=True)
     if outcome.timed_out:
         raise command.timeout_error(call, outcome, f"{notices[-1].capitalize()}.")
     if outcome.exit_code:

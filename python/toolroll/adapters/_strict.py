@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from toolroll.adapters._requests import Request
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolSpec
 from toolroll.toolkit import Toolkit
 from toolroll.tools.arguments import parse_json
@@ -31,23 +31,27 @@ def function(spec: ToolSpec) -> dict[str, Any]:
     }
 
 
-def request(kit: Toolkit, name: Any, args: Any) -> Request:
-    """The pipeline takes null for unset, but the host's own models inside a custom tool do not."""
+def tool_call(kit: Toolkit, name: Any, args: Any) -> ToolCall:
+    """A strict-mode call, without the nulls that stand for a custom tool's missing arguments.
+
+    The pipeline takes null for unset, but the host's own models inside a custom tool do not.
+    """
     tool = kit.tools.get(name) if isinstance(name, str) else None
     if tool and tool.spec.source == "custom":
         with suppress(ValueError):  # The pipeline says what is wrong with it.
             given = parse_json(args) if isinstance(args, str) else args
             if isinstance(given, Mapping):
                 args = _without_nulls(given, tool.spec.input_schema)
-    return Request(name, args)
+    return ToolCall(name, args)
 
 
 def _strict(node: Schema) -> Schema:
+    """`node` with every property required, the optional ones nullable, and defaults as text."""
     strict = {key: value for key, value in node.items() if key != "default"}
     if "default" in node:
         default = f"default {json.dumps(node['default'], ensure_ascii=False)}"
-        said = node.get("description")
-        strict["description"] = f"{said} ({default})" if said else default
+        description = node.get("description")
+        strict["description"] = f"{description} ({default})" if description else default
     if "anyOf" in node:
         strict["anyOf"] = [_strict(branch) for branch in node["anyOf"]]
     elif "properties" in node:
@@ -72,6 +76,7 @@ def _nullable(node: Schema) -> Schema:
 
 
 def _without_nulls(value: Any, node: Schema) -> Any:
+    """`value` without the nulls of the properties that its schema `node` makes optional."""
     for branch in node.get("anyOf", ()):
         # Strict mode sends all of a branch's keys, which tells the branches apart.
         if not isinstance(value, Mapping) or value.keys() == branch.get("properties", {}).keys():

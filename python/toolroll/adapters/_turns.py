@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
 
-from toolroll.adapters._requests import Request
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.concurrency import cancellation, threads
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
@@ -21,6 +21,8 @@ _KEPT_TURNS = 256
 
 @dataclass
 class _Place:
+    """A call's place in the queue. `arrived` says that the framework has started it."""
+
     read_only: bool
     arrived: bool = False
 
@@ -37,19 +39,19 @@ class Turn:
         return not self._unfinished
 
     def expect(self, key: Hashable, *, read_only: bool) -> None:
-        """Keeps a place. A call without one joins the end."""
+        """Reserves the next place for a call. A call without one joins the end."""
         self._unfinished[key] = _Place(read_only)
 
-    def run(self, kit: Toolkit, key: Hashable, request: Request) -> ToolResult:
-        with self._holding(key, request.is_read_only(kit)) as ahead:
+    def run(self, kit: Toolkit, key: Hashable, call: ToolCall) -> ToolResult:
+        with self._holding(key, call.is_read_only(kit)) as ahead:
             self._wait(ahead)
-            return request.run(kit)
+            return call.run(kit)
 
-    async def arun(self, kit: Toolkit, key: Hashable, request: Request) -> ToolResult:
-        with self._holding(key, request.is_read_only(kit)) as ahead:
+    async def arun(self, kit: Toolkit, key: Hashable, call: ToolCall) -> ToolResult:
+        with self._holding(key, call.is_read_only(kit)) as ahead:
             if ahead:
                 await threads.in_thread(partial(self._wait, ahead))
-            return await request.arun(kit)
+            return await call.arun(kit)
 
     @contextmanager
     def _holding(self, key: Hashable, read_only: bool) -> Iterator[list[Hashable]]:
@@ -69,15 +71,16 @@ class Turn:
                 self._changed.notify_all()
 
     def _wait(self, ahead: list[Hashable]) -> None:
-        patience = time.monotonic() + ARRIVAL_SECONDS
+        """Blocks until the calls `ahead` have finished, or have failed to arrive in time."""
+        deadline = time.monotonic() + ARRIVAL_SECONDS
         with cancellation.on_cancel(self._wake), self._changed:
             while places := [self._unfinished[k] for k in ahead if k in self._unfinished]:
                 cancellation.check()
                 if any(place.arrived for place in places):
                     self._changed.wait()
                     # A framework with few workers starts the next call only now.
-                    patience = time.monotonic() + ARRIVAL_SECONDS
-                elif (left := patience - time.monotonic()) > 0:
+                    deadline = time.monotonic() + ARRIVAL_SECONDS
+                elif (left := deadline - time.monotonic()) > 0:
                     self._changed.wait(left)
                 else:
                     for key in ahead:
@@ -89,7 +92,7 @@ class Turn:
             self._changed.notify_all()
 
 
-class Turns:
+class TurnRegistry:
     """Turns by key, so that unrelated runs never wait for each other."""
 
     def __init__(self) -> None:
@@ -99,6 +102,7 @@ class Turns:
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], Turn] = Turn) -> Turn:
+        """The unfinished turn for `key`, or a new one from `make`."""
         with self._lock:
             turn = self._turns.get(key)
             if turn is None or turn.is_over:

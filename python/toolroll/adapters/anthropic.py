@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from toolroll.adapters import _anthropic_native, _batch, _forms
-from toolroll.adapters._forms import field
-from toolroll.adapters._requests import CUT_OFF, Request
+from toolroll.adapters import _anthropic_native, _batch, _sdk
+from toolroll.adapters._sdk import field
+from toolroll.adapters._tool_calls import CUT_OFF, ToolCall
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -33,41 +33,43 @@ def call_tools(kit: Toolkit, response: Any, *, native: bool = False) -> list[Any
 
     They are the content of the next user message. `native` must be as it was for `tools`.
     """
-    uses, requests = _calls(kit, response, native)
-    return list(map(_block, uses, _batch.run(kit, requests)))
+    uses, tool_calls = _calls(kit, response, native)
+    return list(map(_block, uses, _batch.run(kit, tool_calls)))
 
 
 async def acall_tools(kit: Toolkit, response: Any, *, native: bool = False) -> list[Any]:
     """`call_tools` off the event loop."""
-    uses, requests = _calls(kit, response, native)
-    return list(map(_block, uses, await _batch.arun(kit, requests)))
+    uses, tool_calls = _calls(kit, response, native)
+    return list(map(_block, uses, await _batch.arun(kit, tool_calls)))
 
 
 def runner_tools(kit: Toolkit, *, native: bool = False) -> list[Any]:
     """`tools` for `Anthropic().beta.messages.tool_runner`, which calls them by itself."""
-    with _forms.needs("anthropic"):
+    with _sdk.needs("anthropic"):
         from anthropic.lib.tools import BetaBuiltinFunctionTool
 
-    class RunnerTool(_Defined, BetaBuiltinFunctionTool):
+    class RunnerTool(_HasDefinition, BetaBuiltinFunctionTool):
         def call(self, input: object) -> Any:
-            return _returned(_request(kit, self.name, input, native).run(kit))
+            return _content_or_raise(_tool_call(kit, self.name, input, native).run(kit))
 
     return [RunnerTool(definition) for definition in tools(kit, native=native)]
 
 
 def async_runner_tools(kit: Toolkit, *, native: bool = False) -> list[Any]:
     """`runner_tools` for `AsyncAnthropic`."""
-    with _forms.needs("anthropic"):
+    with _sdk.needs("anthropic"):
         from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool
 
-    class RunnerTool(_Defined, BetaAsyncBuiltinFunctionTool):
+    class RunnerTool(_HasDefinition, BetaAsyncBuiltinFunctionTool):
         async def call(self, input: object) -> Any:
-            return _returned(await _request(kit, self.name, input, native).arun(kit))
+            return _content_or_raise(await _tool_call(kit, self.name, input, native).arun(kit))
 
     return [RunnerTool(definition) for definition in tools(kit, native=native)]
 
 
-class _Defined:
+class _HasDefinition:
+    """The part of a runner's tool that is the same for sync and async: its definition."""
+
     def __init__(self, definition: dict[str, Any]) -> None:
         self._definition = definition
 
@@ -75,19 +77,20 @@ class _Defined:
         return dict(self._definition)
 
 
-def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[Request]]:
-    blocks = _forms.items(response, "content")
+def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[ToolCall]]:
+    """The response's `tool_use` blocks, and the call to run for each."""
+    blocks = _sdk.items(response, "content")
     # A member of one of Anthropic's toolsets may share a name with a tool of ours.
     uses = [b for b in blocks if field(b, "type") == "tool_use" and not field(b, "toolset_name")]
-    requests = [_request(kit, field(use, "name"), field(use, "input"), native) for use in uses]
+    tool_calls = [_tool_call(kit, field(use, "name"), field(use, "input"), native) for use in uses]
     if uses and uses[-1] is blocks[-1] and field(response, "stop_reason") in _CUT_SHORT:
         # The SDK closes unfinished JSON, so half of a call can look like a whole one.
-        requests[-1] = CUT_OFF
-    return uses, requests
+        tool_calls[-1] = CUT_OFF
+    return uses, tool_calls
 
 
-def _request(kit: Toolkit, name: str, args: Any, native: bool) -> Request:
-    return _anthropic_native.request(kit, name, args) if native else Request(name, args)
+def _tool_call(kit: Toolkit, name: str, args: Any, native: bool) -> ToolCall:
+    return _anthropic_native.tool_call(kit, name, args) if native else ToolCall(name, args)
 
 
 def _block(use: Any, result: ToolResult) -> dict[str, Any]:
@@ -99,7 +102,8 @@ def _block(use: Any, result: ToolResult) -> dict[str, Any]:
     }
 
 
-def _returned(result: ToolResult) -> Any:
+def _content_or_raise(result: ToolResult) -> Any:
+    """A result as the SDK's runner takes it: content, or its own exception for an error."""
     if result.is_error:
         from anthropic.lib.tools import ToolError
 
@@ -109,10 +113,10 @@ def _returned(result: ToolResult) -> Any:
 
 def _content(result: ToolResult) -> Any:
     if not result.images:
-        return _forms.text(result)
+        return _sdk.text(result)
     sources = (
         {"type": "base64", "media_type": image.media_type, "data": image.base64}
         for image in result.images
     )
     images = ({"type": "image", "source": source} for source in sources)
-    return [{"type": "text", "text": _forms.text(result)}, *images]
+    return [{"type": "text", "text": _sdk.text(result)}, *images]

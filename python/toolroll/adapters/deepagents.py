@@ -7,9 +7,9 @@ from datetime import datetime, timezone
 from functools import partial, wraps
 from typing import Any, TypeVar
 
-from toolroll.adapters import _deepagents_operations as operations
-from toolroll.adapters import _forms
-from toolroll.adapters._requests import offered, vendor_request
+from toolroll.adapters import _deepagents_tools as tools
+from toolroll.adapters import _sdk
+from toolroll.adapters._tool_calls import offered, vendor_call
 from toolroll.concurrency import threads
 from toolroll.output.matches import marked_text
 from toolroll.results import ToolResult
@@ -18,7 +18,7 @@ from toolroll.toolkit import Toolkit
 from toolroll.tools import write
 from toolroll.tools.definition import Operation, Tool
 
-with _forms.needs("deepagents", python="3.11"):
+with _sdk.needs("deepagents", python="3.11"):
     from deepagents.backends import protocol
     from deepagents.backends.utils import _get_file_type
 
@@ -59,11 +59,13 @@ def _off_loop(method: Callable[..., R]) -> Callable[..., Coroutine[Any, Any, R]]
 
 
 class _Files(protocol.BackendProtocol):
+    """The file operations, which every backend has."""
+
     def __init__(self, kit: Toolkit) -> None:
         self._kit = kit
 
     def ls(self, path: str) -> protocol.LsResult:
-        result = self._call("list", operations.LIST, path=self._real(path))
+        result = self._call("list", tools.LIST, path=self._workspace_path(path))
         if result.is_error:
             return protocol.LsResult(error=result.text)
         return protocol.LsResult(entries=[_info(entry) for entry in result.data.entries])
@@ -73,16 +75,16 @@ class _Files(protocol.BackendProtocol):
             nothing = protocol.FileData(content="", encoding="utf-8")
             return protocol.ReadResult(file_data=nothing, no_lines_requested=True)
         window = {"offset": max(offset, 0) + 1, "limit": limit}
-        result = self._call("read", operations.READ, path=self._real(file_path), **window)
+        result = self._call("read", tools.READ, path=self._workspace_path(file_path), **window)
         return protocol.ReadResult(result.text) if result.is_error else _page(result.data)
 
     def glob(self, pattern: str, path: str | None = None) -> protocol.GlobResult:
-        where = self._real(path or "/")
-        result = self._call("glob", operations.GLOB, pattern=_anchored(pattern), path=where)
+        where = self._workspace_path(path or "/")
+        result = self._call("glob", tools.GLOB, pattern=_anchored(pattern), path=where)
         if result.is_error:
             return protocol.GlobResult(error=result.text)
         found = result.data
-        matches = [protocol.FileInfo(path=_virtual(path), is_dir=False) for path in found.paths]
+        matches = [protocol.FileInfo(path=_agent_path(path), is_dir=False) for path in found.paths]
         if found.truncated:
             return protocol.GlobResult(None, matches, True, "budget")
         if found.coverage.skipped:
@@ -97,18 +99,23 @@ class _Files(protocol.BackendProtocol):
         *,
         max_count: int | None = None,
     ) -> protocol.GrepResult:
-        among = {"path": self._real(path or "/"), "glob": glob and _anchored(glob)}
-        result = self._call("grep", operations.GREP, pattern=pattern, limit=max_count, **among)
+        among = {
+            "path": self._workspace_path(path or "/"),
+            "glob": _anchored(glob) if glob else glob,
+        }
+        result = self._call("grep", tools.GREP, pattern=pattern, limit=max_count, **among)
         if result.is_error:
             return protocol.GrepResult(error=result.text)
         matches = [
-            protocol.GrepMatch(path=_virtual(line.path), line=line.line, text=marked_text(line))
+            protocol.GrepMatch(path=_agent_path(line.path), line=line.line, text=marked_text(line))
             for line in result.data.matches
         ]
         return protocol.GrepResult(matches=matches, truncated=result.data.truncated)
 
     def write(self, file_path: str, content: str) -> protocol.WriteResult:
-        result = self._call("write", write.TOOL, path=self._real(file_path), content=content)
+        result = self._call(
+            "write", write.TOOL, path=self._workspace_path(file_path), content=content
+        )
         if result.is_error:
             return protocol.WriteResult(error=result.text)
         return protocol.WriteResult(path=file_path)
@@ -117,7 +124,7 @@ class _Files(protocol.BackendProtocol):
         self, file_path: str, old_string: str, new_string: str, replace_all: bool = False
     ) -> protocol.EditResult:
         change = {"old_string": old_string, "new_string": new_string, "replace_all": replace_all}
-        result = self._call("edit", operations.EDIT, path=self._real(file_path), **change)
+        result = self._call("edit", tools.EDIT, path=self._workspace_path(file_path), **change)
         if result.is_error:
             return protocol.EditResult(error=result.text)
         return protocol.EditResult(path=file_path, occurrences=result.data.replacements)
@@ -125,12 +132,14 @@ class _Files(protocol.BackendProtocol):
     def upload_files(self, files: list[tuple[str, bytes]]) -> list[protocol.FileUploadResponse]:
         responses = []
         for path, content in files:
-            result = self._call("write", operations.UPLOAD, path=self._real(path), content=content)
+            result = self._call(
+                "write", tools.UPLOAD, path=self._workspace_path(path), content=content
+            )
             responses.append(protocol.FileUploadResponse(path, _transfer_error(result)))
         return responses
 
     def download_files(self, paths: list[str]) -> list[protocol.FileDownloadResponse]:
-        results = (self._call("read", operations.DOWNLOAD, path=self._real(p)) for p in paths)
+        results = (self._call("read", tools.DOWNLOAD, path=self._workspace_path(p)) for p in paths)
         return [
             protocol.FileDownloadResponse(path, result.data, _transfer_error(result))
             for path, result in zip(paths, results, strict=True)
@@ -141,16 +150,19 @@ class _Files(protocol.BackendProtocol):
     aupload_files, adownload_files = _off_loop(upload_files), _off_loop(download_files)
 
     def _call(self, operation: Operation, tool: Tool[Any], **args: Any) -> ToolResult:
-        return vendor_request(self._kit, operation, tool, args).run(self._kit)
+        return vendor_call(self._kit, operation, tool, args).run(self._kit)
 
-    def _real(self, path: str) -> str:
+    def _workspace_path(self, path: str) -> str:
+        """The workspace's path for one of the agent's, to which `/` is the root."""
         inside = path.lstrip("/") or "."
         return f"./{inside}" if inside.startswith("~") else inside
 
 
 class _Deleting(_Files):
+    """Adds `delete`, for a toolkit that has apply_patch."""
+
     def delete(self, file_path: str) -> protocol.DeleteResult:
-        result = self._call("apply_patch", operations.DELETE, path=self._real(file_path))
+        result = self._call("apply_patch", tools.DELETE, path=self._workspace_path(file_path))
         if result.is_error:
             return protocol.DeleteResult(error=result.text)
         return protocol.DeleteResult(path=file_path)
@@ -159,6 +171,8 @@ class _Deleting(_Files):
 
 
 class _Executing(_Files, protocol.SandboxBackendProtocol):
+    """Adds `execute`, for a toolkit that has bash."""
+
     def __init__(self, kit: Toolkit) -> None:
         super().__init__(kit)
         self._saved: set[str] = set()
@@ -170,38 +184,39 @@ class _Executing(_Files, protocol.SandboxBackendProtocol):
     def execute(self, command: str, *, timeout: int | None = None) -> protocol.ExecuteResponse:
         # To deepagents 0 means no timeout, which here is the longest allowed.
         seconds = self._kit.config.limits.bash_max_seconds if timeout == 0 else timeout
-        result = self._call("bash", operations.EXECUTE, command=command, timeout=seconds)
+        result = self._call("bash", tools.EXECUTE, command=command, timeout=seconds)
         if result.is_error:
             return protocol.ExecuteResponse(result.text, 1)
         if saved := result.data.output_path:
             self._saved.add(saved)
         code = _TIMED_OUT if result.data.timed_out else result.data.exit_code
-        return protocol.ExecuteResponse(_forms.text(result), code, result.metadata["truncated"])
+        return protocol.ExecuteResponse(_sdk.text(result), code, result.metadata["truncated"])
 
     aexecute = _off_loop(execute)
 
-    def _real(self, path: str) -> str:
-        """Commands show real paths: files of saved output, and those in the root.
+    def _workspace_path(self, path: str) -> str:
+        """Also accepts the real paths that commands show: saved output, and those in the root.
 
         A root such as /app that holds a folder app makes the latter ambiguous; then `/` wins.
         """
         root = str(self._kit.config.root)
         in_root = f"{path}/".startswith(f"{root}/") and not os.path.isdir(root + root)
-        return path if in_root or path in self._saved else super()._real(path)
+        return path if in_root or path in self._saved else super()._workspace_path(path)
 
 
-def _virtual(path: str) -> str:
+def _agent_path(path: str) -> str:
     return "/" + path.lstrip("/")
 
 
 def _anchored(pattern: str) -> str:
-    """To deepagents, a leading slash ties a pattern to the folder being searched."""
+    """`pattern` with `./` for a leading slash, which in deepagents ties it to the folder."""
     return f".{pattern}" if pattern.startswith("/") else pattern
 
 
 def _info(entry: Entry) -> protocol.FileInfo:
     is_dir = entry.kind == "dir"
-    info = protocol.FileInfo(path=_virtual(entry.path) + "/" * is_dir, is_dir=is_dir)
+    path = _agent_path(entry.path)
+    info = protocol.FileInfo(path=f"{path}/" if is_dir else path, is_dir=is_dir)
     if entry.size is not None:
         info["size"] = entry.size
     if entry.mtime is not None:
@@ -210,7 +225,10 @@ def _info(entry: Entry) -> protocol.FileInfo:
 
 
 def _page(page: ReadResult) -> protocol.ReadResult:
-    """The middleware types content by its file name, and a wrong type ends the conversation."""
+    """A page or an image as deepagents' result, or an error if its name belies its type.
+
+    The middleware types content by its file name, and a wrong type ends the conversation.
+    """
     if image := page.image:
         if not image.data:
             return protocol.ReadResult("The image is too large. Shrink a copy and read that.")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from toolroll.adapters import _batch, _forms
-from toolroll.adapters._forms import field
-from toolroll.adapters._requests import Request
+from toolroll.adapters import _batch, _sdk
+from toolroll.adapters._sdk import field
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolResult, ToolSpec
 from toolroll.toolkit import Toolkit
 
@@ -25,13 +25,13 @@ def call_tools(kit: Toolkit, response: Any) -> list[Any]:
     They are the parts of the next user content.
     """
     calls = _calls(response)
-    return list(map(_part, calls, _batch.run(kit, list(map(_request, calls)))))
+    return list(map(_part, calls, _batch.run(kit, list(map(_tool_call, calls)))))
 
 
 async def acall_tools(kit: Toolkit, response: Any) -> list[Any]:
     """`call_tools` off the event loop."""
     calls = _calls(response)
-    return list(map(_part, calls, await _batch.arun(kit, list(map(_request, calls)))))
+    return list(map(_part, calls, await _batch.arun(kit, list(map(_tool_call, calls)))))
 
 
 def _declaration(spec: ToolSpec) -> dict[str, Any]:
@@ -44,7 +44,10 @@ def _declaration(spec: ToolSpec) -> dict[str, Any]:
 
 
 def _in_subset(node: dict[str, Any]) -> bool:
-    """The subset wants one type for each value, keys for each object, and enums of strings."""
+    """Whether a schema is within the subset that Gemini's `parameters` takes.
+
+    That wants one type for each value, keys for each object, and enums of strings.
+    """
     match node.get("type"):
         case "object":
             inner = node.get("properties", {}).values()
@@ -59,6 +62,7 @@ def _in_subset(node: dict[str, Any]) -> bool:
 
 
 def _converted(node: dict[str, Any]) -> dict[str, Any]:
+    """A schema with its type names in capitals, as `parameters` has them."""
     converted = {**node, "type": node["type"].upper()}
     if "items" in node:
         converted["items"] = _converted(node["items"])
@@ -68,20 +72,22 @@ def _converted(node: dict[str, Any]) -> dict[str, Any]:
 
 
 def _calls(response: Any) -> list[Any]:
-    if _forms.has(response, "candidates"):
+    if _sdk.has(response, "candidates"):
         candidates = field(response, "candidates")
-        response = (candidates and field(candidates[0], "content", "parts")) or []
-    parts = _forms.items(response, "parts")
+        if not candidates:
+            return []
+        response = field(candidates[0], "content", "parts") or []
+    parts = _sdk.items(response, "parts")
     calls = (field(part, "function_call") or field(part, "functionCall") for part in parts)
     return [call for call in calls if call]
 
 
-def _request(call: Any) -> Request:
-    return Request(field(call, "name"), field(call, "args"))
+def _tool_call(call: Any) -> ToolCall:
+    return ToolCall(field(call, "name"), field(call, "args"))
 
 
 def _part(call: Any, result: ToolResult) -> dict[str, Any]:
-    text = _forms.text(result)
+    text = _sdk.text(result)
     shown = [image for image in result.images if image.media_type in _IMAGE_TYPES]
     if len(shown) < len(result.images):
         text += "\n[image not shown: convert a copy to PNG and read that]"

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
-from toolroll.adapters import _forms
-from toolroll.adapters._requests import Request
-from toolroll.adapters._turns import Turn, Turns
-from toolroll.results import ToolResult
+from toolroll.adapters import _sdk
+from toolroll.adapters._tool_calls import ToolCall
+from toolroll.adapters._turns import Turn, TurnRegistry
+from toolroll.results import ToolResult, ToolSpec
 from toolroll.toolkit import Toolkit
 
-with _forms.needs("langchain", python="3.11"):
+with _sdk.needs("langchain", python="3.11"):
     from langchain_core.messages import AIMessage, ToolMessage
     from langchain_core.tools import BaseTool, ToolException
     from langgraph.prebuilt import ToolRuntime
@@ -24,26 +24,33 @@ def tools(kit: Toolkit) -> list[BaseTool]:
 
     A failure is a `ToolMessage` whose status is "error"; a success has `metadata` as its artifact.
     """
-    turns = Turns()
-    made: list[BaseTool] = []
-    for spec in kit.list_tools():
-        tool = _Tool(
+    turns = TurnRegistry()
+    return [_Tool(spec, kit, turns) for spec in kit.list_tools()]
+
+
+class _Tool(BaseTool):
+    """One of a toolkit's tools as LangChain's.
+
+    LangGraph starts a turn's calls together, so each queues by its place in the model's message.
+    """
+
+    _kit: Toolkit = PrivateAttr()
+    _turns: TurnRegistry = PrivateAttr()
+
+    def __init__(self, spec: ToolSpec, kit: Toolkit, turns: TurnRegistry) -> None:
+        super().__init__(
             name=spec.name,
             description=spec.description,
             args_schema=spec.input_schema,
             response_format="content_and_artifact",
             handle_tool_error=True,
         )
-        tool._kit, tool._turns = kit, turns
-        made.append(tool)
-    return made
+        self._kit = kit
+        self._turns = turns
 
-
-class _Tool(BaseTool):
-    """LangGraph starts a turn's calls together; each finds its place in the model's message."""
-
-    _kit: Toolkit = PrivateAttr()
-    _turns: Turns = PrivateAttr()
+    def queues_in(self, turns: TurnRegistry) -> bool:
+        """Whether this tool's calls wait in `turns`, as do all from one call of `tools`."""
+        return self._turns is turns
 
     @property
     def func(self) -> Callable[..., Any]:
@@ -53,23 +60,28 @@ class _Tool(BaseTool):
     # LangGraph finds the runtime by its bare type. It is None when a tool is invoked alone.
     def _run(self, /, _runtime: ToolRuntime = None, **args: Any) -> Any:  # type: ignore[assignment]
         turn, call_id = self._place(_runtime)
-        return _answer(turn.run(self._kit, call_id, Request(self.name, args)))
+        return _answer(turn.run(self._kit, call_id, ToolCall(self.name, args)))
 
     async def _arun(self, /, _runtime: ToolRuntime = None, **args: Any) -> Any:  # type: ignore[assignment]
         turn, call_id = self._place(_runtime)
-        return _answer(await turn.arun(self._kit, call_id, Request(self.name, args)))
+        return _answer(await turn.arun(self._kit, call_id, ToolCall(self.name, args)))
 
     def _place(self, runtime: object) -> tuple[Turn, str | None]:
+        """The turn that the running call belongs to, and its key in that turn."""
         if not isinstance(runtime, ToolRuntime):
             return Turn(), None
         message_id, calls = _open_calls(runtime.state, runtime.tool_call_id)
-        ours = {tool.name for tool in runtime.tools if getattr(tool, "_turns", None) is self._turns}
+        ours = {
+            tool.name
+            for tool in runtime.tools
+            if isinstance(tool, _Tool) and tool.queues_in(self._turns)
+        }
 
         def make() -> Turn:
             turn = Turn()
             for call_id, name in calls.items():
                 if name in ours:
-                    turn.expect(call_id, read_only=Request(name).is_read_only(self._kit))
+                    turn.expect(call_id, read_only=ToolCall(name).is_read_only(self._kit))
             return turn
 
         return self._turns.get((message_id, *calls), make), runtime.tool_call_id
@@ -77,7 +89,7 @@ class _Tool(BaseTool):
 
 def _open_calls(state: Any, call_id: str | None) -> tuple[str | None, Mapping[str | None, str]]:
     """The id of the message with this call, and the tool of each of its unanswered calls."""
-    messages = state if isinstance(state, Sequence) else _forms.field(state, "messages") or ()
+    messages = state if isinstance(state, Sequence) else _sdk.field(state, "messages") or ()
     answered = set()
     for message in reversed(messages):
         if isinstance(message, ToolMessage):
@@ -90,7 +102,7 @@ def _open_calls(state: Any, call_id: str | None) -> tuple[str | None, Mapping[st
 
 
 def _answer(result: ToolResult) -> tuple[Any, dict[str, Any]]:
-    text = _forms.text(result)
+    text = _sdk.text(result)
     if result.is_error:
         raise ToolException(text)
     images = [

@@ -9,13 +9,13 @@ from functools import partial
 from importlib import metadata
 from typing import Any
 
-from toolroll.adapters import _forms
+from toolroll.adapters import _sdk
 from toolroll.concurrency import cancellation, threads
 from toolroll.results import ToolResult, ToolSpec
 from toolroll.shell.streams import clean
 from toolroll.toolkit import Toolkit
 
-with _forms.needs("mcp", python="3.11"):
+with _sdk.needs("mcp", python="3.11"):
     import anyio
     import mcp_types as types
     from mcp.server.context import ServerRequestContext
@@ -59,7 +59,7 @@ def serve(kit: Toolkit) -> None:
 
 
 async def _supervise(served: Server[Any]) -> int | None:
-    """Returns once every call has stopped, with the signal that stopped them, if one did."""
+    """Serves until every call has stopped. Returns the signal that stopped them, if one did."""
     # On a daemon thread, so that the transport's are too: one stuck on a pipe would block the exit.
     serving = asyncio.create_task(threads.in_thread(lambda: asyncio.run(_serve(served))))
     received = None
@@ -78,6 +78,7 @@ async def _supervise(served: Server[Any]) -> int | None:
 
 
 async def _serve(served: Server[Any]) -> None:
+    """Serves until the client goes or the work is cancelled, then lets answers drain briefly."""
     serving, over = anyio.CancelScope(), asyncio.Event()
     talking = asyncio.create_task(_talk(served, serving, over))
     talking.add_done_callback(lambda task: over.set())
@@ -91,6 +92,7 @@ async def _serve(served: Server[Any]) -> None:
 
 
 async def _talk(served: Server[Any], serving: anyio.CancelScope, over: asyncio.Event) -> None:
+    """Runs the server on the standard streams, and sets `over` when it stops taking calls."""
     try:
         async with stdio_server() as (reading, writing):
             try:
@@ -112,7 +114,10 @@ def _is_broken_pipe(error: BaseException) -> bool:
 async def _call(
     kit: Toolkit, context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> ToolResult:
-    """Progress is the seconds so far, so that a silent command also keeps the client waiting."""
+    """Runs a call, and reports progress while it lasts.
+
+    Progress is the seconds so far, so that a silent command also keeps the client waiting.
+    """
     tail = ""
 
     def note(text: str) -> None:
@@ -135,7 +140,7 @@ async def _call(
 
 
 def _tool(kit: Toolkit, spec: ToolSpec) -> types.Tool:
-    hints = _forms.hints(kit, spec.name)
+    hints = _sdk.hints(kit, spec.name)
     return types.Tool(
         name=spec.name,
         description=spec.description,
@@ -151,5 +156,5 @@ def _tool(kit: Toolkit, spec: ToolSpec) -> types.Tool:
 
 def _result(result: ToolResult) -> types.CallToolResult:
     images = (types.ImageContent(data=i.base64, mime_type=i.media_type) for i in result.images)
-    text = types.TextContent(text=_forms.text(result))
+    text = types.TextContent(text=_sdk.text(result))
     return types.CallToolResult(content=[text, *images], is_error=result.is_error)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from toolroll.adapters import _batch, _forms, _openai_native, _strict
-from toolroll.adapters._forms import field
-from toolroll.adapters._requests import CUT_OFF, Request, offered, unavailable
+from toolroll.adapters import _batch, _openai_native, _sdk, _strict
+from toolroll.adapters._sdk import field
+from toolroll.adapters._tool_calls import CUT_OFF, ToolCall, offered, unavailable
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -31,19 +31,22 @@ def call_tools(kit: Toolkit, response: Any, *, native: bool = False) -> list[Any
 
     They go in the next request's `input`. `native` must be as it was for `tools`.
     """
-    calls, requests = _calls(kit, response, native)
-    return list(map(_item, calls, _batch.run(kit, requests)))
+    calls, tool_calls = _calls(kit, response, native)
+    return list(map(_item, calls, _batch.run(kit, tool_calls)))
 
 
 async def acall_tools(kit: Toolkit, response: Any, *, native: bool = False) -> list[Any]:
     """`call_tools` off the event loop."""
-    calls, requests = _calls(kit, response, native)
-    return list(map(_item, calls, await _batch.arun(kit, requests)))
+    calls, tool_calls = _calls(kit, response, native)
+    return list(map(_item, calls, await _batch.arun(kit, tool_calls)))
 
 
-def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[Request]]:
-    """Without what OpenAI ran in a container of its own, which must not run here as well."""
-    items = _forms.items(response, "output")
+def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[ToolCall]]:
+    """The response's call items, and the call to run for each.
+
+    What OpenAI ran in a container of its own is left out, since it must not run here as well.
+    """
+    items = _sdk.items(response, "output")
     hosted = {field(i, "call_id") for i in items if field(i, "type") == "shell_call_output"}
     calls = [
         item
@@ -52,20 +55,20 @@ def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[R
         and field(item, "environment", "type") in (None, "local")
         and field(item, "call_id") not in hosted
     ]
-    return calls, [CUT_OFF if _is_cut(response, c) else _request(kit, c, native) for c in calls]
+    return calls, [CUT_OFF if _is_cut(response, c) else _tool_call(kit, c, native) for c in calls]
 
 
 def _is_cut(response: Any, call: Any) -> bool:
-    """An `apply_patch_call` is never "incomplete": only its response says so."""
+    """Whether the reply was cut off in `call`. For a patch, only the response says so."""
     if field(response, "status") in (None, "completed"):
         return bool(field(call, "status") == "incomplete")
     return bool(field(call, "status") != "completed")
 
 
-def _request(kit: Toolkit, call: Any, native: bool) -> Request:
+def _tool_call(kit: Toolkit, call: Any, native: bool) -> ToolCall:
     kind = field(call, "type")
     if kind == "function_call":
-        return _strict.request(kit, field(call, "name"), field(call, "arguments"))
+        return _strict.tool_call(kit, field(call, "name"), field(call, "arguments"))
     if not native:
         return unavailable(kind)
     if kind == "shell_call":
@@ -85,16 +88,19 @@ def _item(call: Any, result: ToolResult) -> dict[str, Any]:
         return {**item, "status": status, "output": result.text}
     if most := field(call, "action", "max_output_length"):
         item["max_output_length"] = most
-    return {**item, "output": [_command_output(one) for one in _openai_native.ran(result)]}
+    return {
+        **item,
+        "output": [_command_output(one) for one in _openai_native.command_outputs(result)],
+    }
 
 
 def _output(result: ToolResult) -> Any:
-    images = [{"type": "input_image", "image_url": _forms.data_url(i)} for i in result.images]
-    text = _forms.text(result)
+    images = [{"type": "input_image", "image_url": _sdk.data_url(i)} for i in result.images]
+    text = _sdk.text(result)
     return [{"type": "input_text", "text": text}, *images] if images else text
 
 
-def _command_output(ran: _openai_native.Ran) -> dict[str, Any]:
-    code = ran.exit_code
+def _command_output(output: _openai_native.CommandOutput) -> dict[str, Any]:
+    code = output.exit_code
     outcome = {"type": "timeout"} if code is None else {"type": "exit", "exit_code": code}
-    return {"stdout": ran.stdout, "stderr": ran.stderr, "outcome": outcome}
+    return {"stdout": output.stdout, "stderr": output.stderr, "outcome": outcome}

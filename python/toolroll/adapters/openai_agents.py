@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from toolroll.adapters import _forms, _openai_native, _strict
-from toolroll.adapters._requests import Request, offered
-from toolroll.adapters._turns import Turns
+from toolroll.adapters import _openai_native, _sdk, _strict
+from toolroll.adapters._tool_calls import ToolCall, offered
+from toolroll.adapters._turns import TurnRegistry
 from toolroll.results import ToolResult, ToolSpec
 from toolroll.toolkit import Toolkit
 
-with _forms.needs("openai-agents"):
+with _sdk.needs("openai-agents"):
     import agents
 
 __all__ = ["tools"]
@@ -41,16 +41,19 @@ def _function_tool(runner: "_Runner", spec: ToolSpec) -> agents.FunctionTool:
 
 
 class _Runner:
-    """The SDK starts a turn's calls together, in order; here they queue as they come."""
+    """Runs the SDK's function, shell and patch calls on a toolkit.
+
+    The SDK starts a turn's calls together, in order, so they queue here as they come.
+    """
 
     def __init__(self, kit: Toolkit) -> None:
         self._kit = kit
-        self._turns = Turns()
+        self._turns = TurnRegistry()
 
     async def invoke(self, name: str, context: Any, arguments: str) -> Any:
-        result = await self._run(context, _strict.request(self._kit, name, arguments))
-        images = [agents.ToolOutputImage(image_url=_forms.data_url(i)) for i in result.images]
-        text = _forms.text(result)
+        result = await self._run(context, _strict.tool_call(self._kit, name, arguments))
+        images = [agents.ToolOutputImage(image_url=_sdk.data_url(i)) for i in result.images]
+        text = _sdk.text(result)
         return [agents.ToolOutputText(text=text), *images] if images else text
 
     async def execute(self, request: agents.ShellCommandRequest) -> agents.ShellResult:
@@ -58,7 +61,7 @@ class _Runner:
         call = _openai_native.shell(self._kit, action, length_is_total=True)
         result = await self._run(request.ctx_wrapper, call)
         return agents.ShellResult(
-            list(map(_command_output, action.commands, _openai_native.ran(result)))
+            list(map(_command_output, action.commands, _openai_native.command_outputs(result)))
         )
 
     async def update_file(self, operation: agents.ApplyPatchOperation) -> agents.ApplyPatchResult:
@@ -67,12 +70,16 @@ class _Runner:
 
     create_file = delete_file = update_file
 
-    async def _run(self, context: Any, request: Request) -> ToolResult:
+    async def _run(self, context: Any, call: ToolCall) -> ToolResult:
         # Each call has a context of its own, but those of one run share their usage.
-        turn = self._turns.get(id(context.usage if context else request))
-        return await turn.arun(self._kit, None, request)
+        turn = self._turns.get(id(context.usage if context else call))
+        return await turn.arun(self._kit, None, call)
 
 
-def _command_output(command: str, ran: _openai_native.Ran) -> agents.ShellCommandOutput:
-    outcome = agents.ShellCallOutcome("timeout" if ran.exit_code is None else "exit", ran.exit_code)
-    return agents.ShellCommandOutput(ran.stdout, ran.stderr, outcome, command)
+def _command_output(
+    command: str, output: _openai_native.CommandOutput
+) -> agents.ShellCommandOutput:
+    outcome = agents.ShellCallOutcome(
+        "timeout" if output.exit_code is None else "exit", output.exit_code
+    )
+    return agents.ShellCommandOutput(output.stdout, output.stderr, outcome, command)

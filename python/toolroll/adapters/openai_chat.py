@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from toolroll.adapters import _batch, _forms, _strict
-from toolroll.adapters._forms import field
-from toolroll.adapters._requests import CUT_OFF, Request
+from toolroll.adapters import _batch, _sdk, _strict
+from toolroll.adapters._sdk import field
+from toolroll.adapters._tool_calls import CUT_OFF, ToolCall
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -23,41 +23,43 @@ def call_tools(kit: Toolkit, response: Any) -> list[Any]:
 
     A tool message holds only text, so any images follow the last one in a user message.
     """
-    calls, requests = _calls(kit, response)
-    return _messages(calls, _batch.run(kit, requests))
+    calls, tool_calls = _calls(kit, response)
+    return _messages(calls, _batch.run(kit, tool_calls))
 
 
 async def acall_tools(kit: Toolkit, response: Any) -> list[Any]:
     """`call_tools` off the event loop."""
-    calls, requests = _calls(kit, response)
-    return _messages(calls, await _batch.arun(kit, requests))
+    calls, tool_calls = _calls(kit, response)
+    return _messages(calls, await _batch.arun(kit, tool_calls))
 
 
-def _calls(kit: Toolkit, response: Any) -> tuple[list[Any], list[Request]]:
+def _calls(kit: Toolkit, response: Any) -> tuple[list[Any], list[ToolCall]]:
     choice = None
-    if _forms.has(response, "role"):
+    if _sdk.has(response, "role"):
         response = field(response, "tool_calls") or []
     elif not isinstance(response, list | tuple):
-        choice = next(iter(_forms.items(response, "choices")), None)
+        choice = next(iter(_sdk.items(response, "choices")), None)
         response = field(choice, "message", "tool_calls") or []
     calls = [call for call in response if field(call, "function")]
-    requests = [
-        _strict.request(kit, field(call, "function", "name"), field(call, "function", "arguments"))
+    tool_calls = [
+        _strict.tool_call(
+            kit, field(call, "function", "name"), field(call, "function", "arguments")
+        )
         for call in calls
     ]
     if calls and calls[-1] is response[-1] and field(choice, "finish_reason") in _CUT_SHORT:
         # Cut before its first argument, a call looks like a whole one that has none.
-        requests[-1] = CUT_OFF
-    return calls, requests
+        tool_calls[-1] = CUT_OFF
+    return calls, tool_calls
 
 
 def _messages(calls: list[Any], results: list[ToolResult]) -> list[Any]:
     messages: list[Any] = []
     pictures: list[Any] = []
     for call, result in zip(calls, results, strict=True):
-        text = _forms.text(result)
+        text = _sdk.text(result)
         messages.append({"role": "tool", "tool_call_id": field(call, "id"), "content": text})
         for image in result.images:
             pictures.append({"type": "text", "text": f"Image from tool call {field(call, 'id')}:"})
-            pictures.append({"type": "image_url", "image_url": {"url": _forms.data_url(image)}})
+            pictures.append({"type": "image_url", "image_url": {"url": _sdk.data_url(image)}})
     return [*messages, {"role": "user", "content": pictures}] if pictures else messages

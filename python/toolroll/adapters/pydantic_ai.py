@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from toolroll.adapters import _forms
+from toolroll.adapters import _sdk
 from toolroll.results import ToolSpec
 from toolroll.toolkit import Toolkit
 from toolroll.tools.arguments import parse_json
 
-with _forms.needs("pydantic-ai", python="3.11"):
+with _sdk.needs("pydantic-ai", python="3.11"):
     from pydantic_ai import BinaryContent, RunContext
     from pydantic_ai.exceptions import ToolFailed
     from pydantic_ai.tools import ToolAnnotations, ToolDefinition
@@ -41,9 +41,9 @@ class _Toolset(AbstractToolset[Any]):
         args = tool_args[_AS_SENT] if tool_args.keys() == {_AS_SENT} else tool_args
         result = await self._kit.acall_tool(name, args)
         if result.is_error:
-            raise ToolFailed(_forms.text(result))
+            raise ToolFailed(_sdk.text(result))
         images = [BinaryContent(i.data, media_type=i.media_type) for i in result.images]
-        return [_forms.text(result), *images] if images else _forms.text(result)
+        return [_sdk.text(result), *images] if images else _sdk.text(result)
 
     def _tool(self, spec: ToolSpec, ctx: RunContext[Any]) -> ToolsetTool[Any]:
         definition = ToolDefinition(
@@ -51,7 +51,7 @@ class _Toolset(AbstractToolset[Any]):
             description=spec.description,
             parameters_json_schema=spec.input_schema,
             sequential=not spec.read_only,
-            annotations=ToolAnnotations(**_forms.hints(self._kit, spec.name)._asdict()),
+            annotations=ToolAnnotations(**_sdk.hints(self._kit, spec.name)._asdict()),
         )
         return ToolsetTool(
             toolset=self,
@@ -62,7 +62,7 @@ class _Toolset(AbstractToolset[Any]):
 
 
 class _Unchecked:
-    """Leaves validation to the pipeline: a failure in the framework's would count as a retry."""
+    """A validator that passes everything on, since a failure here would count as a retry."""
 
     def validate_json(self, input: str | bytes | bytearray, **options: Any) -> Any:
         text = bytes(input) if isinstance(input, bytearray) else input

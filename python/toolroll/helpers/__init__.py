@@ -4,11 +4,11 @@ Any thread may call them. A failure is a value, `errorMessage` or a marker. Only
 of the wrong type raises.
 """
 
-from toolroll.helpers.changes import change_file, run_file_change_hooks
-from toolroll.helpers.commands import job, run_terminal_command
-from toolroll.helpers.files import get_files
-from toolroll.helpers.listing import glob, list_directory
-from toolroll.helpers.search import code_search
+from toolroll.helpers._change_file import change_file, run_file_change_hooks
+from toolroll.helpers._code_search import code_search
+from toolroll.helpers._get_files import get_files
+from toolroll.helpers._listing import glob, list_directory
+from toolroll.helpers._terminal import job, run_terminal_command
 from toolroll.helpers.workspaces import close
 
 __all__ = [

@@ -15,6 +15,8 @@ _KEPT_DEADLINES = 8
 
 
 class _Kept:
+    """The process's open workspaces, and the lock that guards them."""
+
     def __init__(self) -> None:
         # By root and then by deadline, the least recently used first. A root's share one index.
         self.projects: dict[str, dict[float, Workspace]] = {}
@@ -43,8 +45,8 @@ def project(
     with _kept.lock:
         on_root = _kept.projects.get(real, {})
         workspace = on_root.get(seconds) or _opened(real, None, seconds)
-        _use(on_root, seconds, workspace, _KEPT_DEADLINES)
-        _use(_kept.projects, real, on_root, _KEPT_ROOTS)
+        _mark_used(on_root, seconds, workspace, _KEPT_DEADLINES)
+        _mark_used(_kept.projects, real, on_root, _KEPT_ROOTS)
     return workspace
 
 
@@ -69,7 +71,8 @@ def _opened(root: StrPath, fs: Any, seconds: float) -> Workspace:
     return Workspace(root, backend=fs, limits=replace(DEFAULT_LIMITS, search_seconds=seconds))
 
 
-def _use(recent: dict[Any, Any], key: object, value: object, room: int) -> None:
+def _mark_used(recent: dict[Any, Any], key: object, value: object, room: int) -> None:
+    """Makes `key` the newest entry of `recent`, and drops the oldest if there are over `room`."""
     recent.pop(key, None)
     recent[key] = value
     if len(recent) > room:

@@ -44,7 +44,7 @@ def failure(error: ToolError, max_bytes: int, text: str | None = None) -> ToolRe
 
 
 def _envelope(fields: dict[str, Any], max_bytes: int) -> tuple[str, bool]:
-    """`fields` as JSON within `max_bytes`, and whether they were cut. The largest goes first."""
+    """`fields` as JSON within `max_bytes`, and whether they were cut, the largest first."""
     cut = False
     while True:
         text = _encodable(json.dumps(fields, ensure_ascii=False))

@@ -15,7 +15,7 @@ from toolroll.shell.streams import Captured
 _UNSAVED = "the full output could not be saved; to see it, redirect it to a file"
 
 # Makes a result from the text of each stream and the notices about them.
-Form = Callable[[list[str], list[str]], Output]
+Layout = Callable[[list[str], list[str]], Output]
 
 
 class _OutputFile:
@@ -81,12 +81,12 @@ def render_tails(
     call: RenderContext,
     outcome: CommandOutcome,
     streams: Sequence[Captured],
-    form: Form,
+    layout: Layout,
     *,
     max_lines: int,
     max_bytes: int,
 ) -> Output:
-    """`form` of the end of each stream, each within the two caps and all within the budget."""
+    """`layout` of the end of each stream, each within the two caps and all within the budget."""
     file = _OutputFile(call, outcome)
 
     def output_within(room: int) -> tuple[Output, int, int]:
@@ -95,7 +95,7 @@ def render_tails(
         if omitted := sum(end.omitted for end in ends):
             # Under a tiny cap, how the command ended matters more than the path.
             notices.insert(0, f"first {_cut_notice(omitted, file.get() if room else None)}")
-        output = form([end.tail for end in ends], notices)
+        output = layout([end.tail for end in ends], notices)
         output.truncated = omitted > 0
         longest = max(size(end.tail) for end in ends)
         return output, longest, size(output.text) + notice_bytes(output.notices)

@@ -20,7 +20,8 @@ def with_diff(
     for row, was_clipped in _rows(result.diff):
         rows.append(row)
         clipped.append(was_clipped)
-        if (size := size + len(row) + 1) > budget:
+        size += len(row) + 1
+        if size > budget:
             break
     total = result.diff.count("\n") + 1
 

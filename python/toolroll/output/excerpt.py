@@ -37,7 +37,8 @@ def excerpt(
         max_lines -= 1
         head, taken = _take(raw, max_bytes // 2, max_lines // 2, from_end=False)
         max_bytes -= len(head.encode())
-        max_lines -= head.count("\n", 0, len(head) - 1) + bool(head)
+        if head:
+            max_lines -= head.count("\n", 0, len(head) - 1) + 1
     rest = captured.tail if captured.omitted else raw[taken:]
     tail, taken_too = _take(rest, max_bytes, max_lines, from_end=True)
     return Excerpt(head, tail, captured.size - taken - taken_too)
@@ -82,7 +83,10 @@ def _part_of(line: bytes, room: int, from_end: bool) -> tuple[str, int]:
 
 
 def _redrawn_length(line: bytes) -> int:
-    """How much of the start of a line was drawn over. Returns near its end may draw nothing."""
+    """How many bytes at the start of a line were drawn over by what follows them.
+
+    A carriage return with nothing visible after it draws over nothing, so it is passed over.
+    """
     end = len(line.rstrip(b"\r\n"))
     for _ in range(_EMPTY_REDRAWS):
         at, mark = max((line.rfind(mark, 0, end), mark) for mark in _REDRAWS)
@@ -95,6 +99,7 @@ def _redrawn_length(line: bytes) -> int:
 
 
 def _lines(raw: bytes, from_end: bool) -> Iterator[bytes]:
+    """The lines of `raw` with their endings, lazily, from its start or from its end."""
     start, end = 0, len(raw)
     while start < end:
         if from_end:

@@ -1,6 +1,8 @@
 """Rendering grep's results as rows."""
 
 from collections.abc import Callable
+from itertools import groupby
+from operator import attrgetter
 
 from toolroll.output import RenderContext
 from toolroll.output.budget import size
@@ -44,6 +46,29 @@ def match_rows(
     return rows, cuts
 
 
+def cap_per_file(
+    found: GrepResult, cap: int, *, after: int = 0
+) -> tuple[list[GrepLine], list[tuple[int, str]]]:
+    """The lines of each file's first `cap` matches, and the files that have more.
+
+    Each such file comes after the index of its last kept match among all that are kept. That match
+    keeps `after` lines of context. Search with `max_per_file=cap + 1`, so that an excess shows.
+    """
+    kept: list[GrepLine] = []
+    capped = []
+    match_count = 0
+    for path, group in groupby(found.lines, attrgetter("path")):
+        lines = list(group)
+        numbers = [line.line for line in lines if line.is_match]
+        match_count += min(len(numbers), cap)
+        if len(numbers) > cap:
+            end = min(numbers[cap - 1] + after, numbers[cap] - 1)
+            lines = [line for line in lines if line.line <= end]
+            capped.append((match_count - 1, path))
+        kept += lines
+    return kept, capped
+
+
 def format_line(line: GrepLine) -> str:
     """`path:N:text`, or `path-N-text` for context."""
     mark = ":" if line.is_match else "-"
@@ -76,7 +101,9 @@ def rows_with_context(
                 del lead[: len(lead) // 8 + 1]
             rows.append([*lead, show(line)])
             lead = []
+        elif lead or not rows:
+            lead.append(show(line))
         else:
-            (lead if lead or not rows else rows[-1]).append(show(line))
+            rows[-1].append(show(line))
         last = line
     return ["\n".join(row) for row in rows]

@@ -1,4 +1,4 @@
-"""Rendering a page of what list, glob or grep found, and saying what it leaves out."""
+"""Rendering a page of rows, such as what a search found, and saying what it leaves out."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -86,10 +86,23 @@ def search_page(
     )
 
 
+def changed_files_page(call: RenderContext, rows: Sequence[str], notices: Sequence[str]) -> Output:
+    """As many of a patch's rows as fit, then `notices`, then a count of the files left out."""
+
+    def notices_for(shown: int) -> list[str]:
+        if shown < len(rows):
+            return [*notices, f"{len(rows) - shown} more files were changed"]
+        return list(notices)
+
+    shown = fit_rows(rows, call.budget, notices_for)
+    return Output("\n".join(rows[:shown]), notices_for(shown), truncated=shown < len(rows))
+
+
 def glob_list_hint(glob: str | None) -> str | None:
     """A hint for a glob that matched nothing and looks like a list of globs."""
-    listed = glob and "," in glob and "{" not in glob
-    return "several globs go in braces: {*.c,*.h}" if listed else None
+    if glob and "," in glob and "{" not in glob:
+        return "several globs go in braces: {*.c,*.h}"
+    return None
 
 
 def _nothing_found(noun: str, offset: int, coverage: Coverage, hint: str | None) -> str:

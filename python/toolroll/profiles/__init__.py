@@ -1,4 +1,7 @@
-"""Tool surfaces: toolroll's own, and other systems' over the same operations."""
+"""Profiles: another system's tool names, arguments and output forms, on toolroll's operations.
+
+Each profile's module defines `PROFILE`. The private modules hold what several of them share.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,24 +36,27 @@ class Profile:
     codes: Mapping[ErrorCode, ErrorCode] = field(default_factory=dict)
     error_text: Callable[[str, ToolError], str] | None = None
 
-    def options_under(self, given: WorkspaceOptions) -> WorkspaceOptions:
+    def merged_options(self, given: WorkspaceOptions) -> WorkspaceOptions:
         """The host's options over the profile's: `env` by variable and `limits` by field."""
         own = self.options
         merged: WorkspaceOptions = {**own, **given}
         if own_env := own.get("env"):
             merged["env"] = {**own_env, **(given.get("env") or {})}
         if "limits" in own and isinstance(limits := given.get("limits"), Limits):
-            merged["limits"] = _changes(limits, onto=own["limits"])
+            merged["limits"] = _merged_limits(limits, onto=own["limits"])
         return merged
 
-    def renamed(self, error: ToolError) -> ToolError:
+    def with_own_code(self, error: ToolError) -> ToolError:
         """`error` with the code that this system has for it."""
         code = self.codes.get(error.code)
         return ToolError(code, error.message, **error.details) if code else error
 
 
-def _changes(limits: Limits, *, onto: Limits) -> Limits:
-    """`max_output_bytes` is always the host's, since a profile's may be larger."""
+def _merged_limits(limits: Limits, *, onto: Limits) -> Limits:
+    """The profile's limits `onto`, with each field that the host moved from its default.
+
+    `max_output_bytes` is always the host's, since a profile's may be larger.
+    """
     changed = {k: v for k, v in vars(limits).items() if v != getattr(DEFAULT_LIMITS, k)}
     return replace(onto, **{**changed, "max_output_bytes": limits.max_output_bytes})
 

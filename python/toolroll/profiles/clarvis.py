@@ -10,10 +10,9 @@ from pydantic import Field
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
 from toolroll.output import Output, command, matches, pages
-from toolroll.output.budget import fit_rows
 from toolroll.output.words import counted
-from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
-from toolroll.profiles.forms import Unadvertised, profile_of
+from toolroll.profiles import UNLIMITED, _bash_tools, _edit_tools, _read_tools, _search_tools
+from toolroll.profiles._common import Unadvertised, profile_of
 from toolroll.requests import ApplyPatch, EditFile, WriteFile
 from toolroll.results.changes import FileChange
 from toolroll.text.patch import parsing
@@ -25,7 +24,7 @@ _STREAM_BYTES = 16_384
 _NO_MATCHES = "(no matches)"
 
 
-class ReadArguments(reading.ReadArguments):
+class ReadArguments(_read_tools.ReadArguments):
     offset: int = Field(1, description="First line; negative counts from the end")
     limit: int | None = from_limits("read_lines", "Lines")
 
@@ -46,7 +45,7 @@ class GrepArguments(Arguments):
     pattern: str
     path: str | None = None
     glob: str | None = Field(None, description="Only these files, e.g. *.ts")
-    mode: searching.OutputMode = Field("files_with_matches", alias="output_mode")
+    mode: _search_tools.OutputMode = Field("files_with_matches", alias="output_mode")
     ignore_case: bool = False
     context: int = Field(0, ge=0, le=grep.MAX_CONTEXT, description="Lines around each match")
     before: int | None = Field(None, ge=0, le=grep.MAX_CONTEXT, alias="before_context")
@@ -71,20 +70,20 @@ class BashArguments(Arguments):
 def _read(call: Call, args: ReadArguments) -> Output:
     if args.offset == 0:
         raise ToolError("invalid_input", "offset counts from 1, or from the end if negative.")
-    output = reading.lines(call, args, lambda number, line: f"{number:6}\t{line}", capped=False)
-    page = reading.inside_the_file(output).data
+    output = _read_tools.lines(call, args, lambda number, line: f"{number:6}\t{line}", capped=False)
+    page = _read_tools.require_lines(output).data
     if page.image:
         raise ToolError("is_binary", f"{page.path} is an image. Only text can be read.")
     return output if page.lines else replace(output, text="(empty file)", notices=())
 
 
 def _list(call: Call, args: ListArguments) -> Output:
-    found = searching.folder(call, args.path, details=True)
+    found = _search_tools.folder(call, args.path, details=True)
     rows = [
         f"{entry.name}/" if entry.kind == "dir" else f"{entry.name}\t{entry.size}"
-        for entry in sorted(found.entries, key=searching.folders_first)
+        for entry in sorted(found.entries, key=_search_tools.folders_first)
     ]
-    return searching.listing(call, found, rows, step="use glob")
+    return _search_tools.listing(call, found, rows, step="use glob")
 
 
 def _glob(call: Call, args: GlobArguments) -> Output:
@@ -95,13 +94,13 @@ def _glob(call: Call, args: GlobArguments) -> Output:
         sort="mtime",
         include_ignored=not args.respect_gitignore,
     )
-    return searching.page(
+    return _search_tools.page(
         call,
         found,
         found.paths,
         noun="files",
         nothing=_NO_MATCHES,
-        step=searching.NARROW,
+        step=_search_tools.NARROW,
         to_see_ignored="respect_gitignore=false adds them",
     )
 
@@ -109,13 +108,28 @@ def _glob(call: Call, args: GlobArguments) -> Output:
 def _grep(call: Call, args: GrepArguments) -> Output:
     limit = pages.row_limit(call, args.limit, call.limits.grep_matches)
     dot = "(?s)" if args.multiline and not args.literal else ""
-    found = searching.search(call, args, pattern=dot + args.pattern, limit=limit)
+    found = call.workspace.grep(
+        dot + args.pattern,
+        path=args.path,
+        glob=args.glob,
+        ignore_case=args.ignore_case,
+        literal=args.literal,
+        multiline=args.multiline,
+        context=args.context,
+        before=args.before,
+        after=args.after,
+        offset=args.offset,
+        mode=_search_tools.grep_mode(args.mode),
+        limit=limit,
+        width=call.limits.grep_line_chars,
+        max_bytes=call.budget,
+    )
     if args.mode == "content":
         grouped = bool(args.context or args.before or args.after)
         rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
     else:
         rows, cuts = matches.file_rows(found, args.mode), []
-    return searching.page(
+    return _search_tools.page(
         call,
         found,
         rows,
@@ -134,16 +148,16 @@ def _write(call: Call, args: write.WriteArguments) -> Output:
     return Output(f"Wrote {file.size} bytes to {file.path} ({how}).")
 
 
-def _edit(call: Call, args: editing.EditArguments) -> Output:
+def _edit(call: Call, args: _edit_tools.EditArguments) -> Output:
     result = call.change(EditFile(args.path, args.as_edits()))
     text = f"Replaced {counted(result.replacements, 'occurrence')} in {result.files[0].path}."
-    return Output(text, editing.tolerance_notices(result))
+    return Output(text, _edit_tools.tolerance_notices(result))
 
 
 def _multi_edit(call: Call, args: MultiEditArguments) -> Output:
     result = call.change(EditFile(args.path, [each.as_edit() for each in args.edits]))
     text = f"Applied {counted(len(args.edits), 'edit')} to {result.files[0].path}."
-    return Output(text, editing.tolerance_notices(result))
+    return Output(text, _edit_tools.tolerance_notices(result))
 
 
 def _refuse_repeated_paths(patch: str) -> None:
@@ -167,43 +181,42 @@ def _patch(call: Call, args: apply_patch.ApplyPatchArguments) -> Output:
     _refuse_repeated_paths(args.patch)
     result = call.change(ApplyPatch(args.patch))
     rows = ["Applied patch:", *map(_patched_file, result.files)]
-
-    def notices(shown: int) -> list[str]:
-        more = [f"{len(rows) - shown} more files were changed"] * (shown < len(rows))
-        return [*editing.tolerance_notices(result), *more]
-
-    shown = fit_rows(rows, call.budget, notices)
-    return Output("\n".join(rows[:shown]), notices(shown), truncated=shown < len(rows))
+    return pages.changed_files_page(call, rows, _edit_tools.tolerance_notices(result))
 
 
 def _patched_file(file: FileChange) -> str:
     lines = f" (+{file.added} -{file.removed})"
     if file.moved_from:
-        return f"  R {file.moved_from} -> {file.path}{lines * bool(file.added or file.removed)}"
+        move = f"  R {file.moved_from} -> {file.path}"
+        return move + lines if file.added or file.removed else move
     return f"  {file.action[0].upper()} {file.path}{lines}"
 
 
 def _bash(call: Call, args: BashArguments) -> Output:
-    outcome, late = shell.execute(
+    outcome, timeout_notice = _bash_tools.execute(
         call, args.command, args.timeout_ms, unit="ms", cwd=args.cwd, split=True
     )
 
-    def form(texts: list[str], notices: list[str]) -> Output:
-        """Notices go inside the object, so that the text stays JSON."""
-        fields = {
-            **({"error": "timeout", "message": f"The command {late}."} if late else {}),
-            "exit_code": outcome.exit_code,
-            "stdout": texts[0],
-            "stderr": texts[1],
-            "signal": outcome.signal,
-            "timed_out": outcome.timed_out,
-            **({"notices": notices} if notices else {}),
-        }
-        return Output(json.dumps(fields, ensure_ascii=False), error="timeout" if late else None)
+    def layout(texts: list[str], notices: list[str]) -> Output:
+        """The result as one JSON object. Notices go inside it, so that the text stays JSON."""
+        fields: dict[str, object] = {}
+        if timeout_notice:
+            fields.update(error="timeout", message=f"The command {timeout_notice}.")
+        fields.update(
+            exit_code=outcome.exit_code,
+            stdout=texts[0],
+            stderr=texts[1],
+            signal=outcome.signal,
+            timed_out=outcome.timed_out,
+        )
+        if notices:
+            fields["notices"] = notices
+        text = json.dumps(fields, ensure_ascii=False)
+        return Output(text, error="timeout" if timeout_notice else None)
 
     streams = [outcome.stdout, outcome.stderr]
     return command.render_tails(
-        call, outcome, streams, form, max_lines=call.limits.bash_lines, max_bytes=_STREAM_BYTES
+        call, outcome, streams, layout, max_lines=call.limits.bash_lines, max_bytes=_STREAM_BYTES
     )
 
 
@@ -241,11 +254,11 @@ PROFILE = profile_of(
             effect="read",
             operation="grep",
         ),
-        editing.writer("write_file", _write),
+        _edit_tools.write_tool("write_file", _write),
         Tool(
             name="edit_file",
             description=edit.DESCRIPTION.replace("read,", "read_file,"),
-            arguments=editing.EditArguments,
+            arguments=_edit_tools.EditArguments,
             run=_edit,
             effect="write",
             operation="edit",
@@ -268,7 +281,7 @@ PROFILE = profile_of(
             effect="write",
             operation="apply_patch",
         ),
-        shell.tool(
+        _bash_tools.tool(
             "Gives JSON: exit_code, stdout, stderr, signal, timed_out.",
             BashArguments,
             _bash,

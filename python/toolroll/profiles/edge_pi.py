@@ -9,8 +9,8 @@ from toolroll.errors import ToolError
 from toolroll.limits import DEFAULT_LIMITS, Limits
 from toolroll.output import Output, command, matches, pages
 from toolroll.output.diff_view import with_diff
-from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
-from toolroll.profiles.forms import Unadvertised, profile_of
+from toolroll.profiles import UNLIMITED, _bash_tools, _edit_tools, _read_tools, _search_tools
+from toolroll.profiles._common import Unadvertised, profile_of
 from toolroll.requests import EditFile, WriteFile
 from toolroll.tools import grep, write
 from toolroll.tools.arguments import Arguments, from_limits
@@ -24,7 +24,7 @@ class BashArguments(Arguments):
     timeout: float | None = Field(None, gt=0, description="Seconds")
 
 
-class EditArguments(editing.EditArguments):
+class EditArguments(_edit_tools.EditArguments):
     old_string: str = Field(alias="oldText")
     new_string: str = Field(alias="newText")
     replace_all: Unadvertised[bool] = False
@@ -51,9 +51,9 @@ def _describe_read(config: Config) -> str:
     return f"Read a text file, up to {caps} a call, or view an image."
 
 
-def _read(call: Call, args: reading.ReadArguments) -> Output:
+def _read(call: Call, args: _read_tools.ReadArguments) -> Output:
     try:
-        return reading.inside_the_file(reading.raw(call, args))
+        return _read_tools.require_lines(_read_tools.raw(call, args))
     except ToolError as error:
         if error.code != "is_binary" or not args.path.lower().endswith(_IMAGE_ENDINGS):
             raise
@@ -61,18 +61,18 @@ def _read(call: Call, args: reading.ReadArguments) -> Output:
 
 
 def _bash(call: Call, args: BashArguments) -> Output:
-    outcome, late = shell.execute(call, args.command, args.timeout)
-    error, ending = shell.verdict(outcome, late)
+    outcome, timeout_notice = _bash_tools.execute(call, args.command, args.timeout)
+    error, ending = _bash_tools.exit_error(outcome, timeout_notice)
 
-    def form(texts: list[str], notices: list[str]) -> Output:
-        text = texts[0] or "(no output)" * (not notices)
+    def layout(texts: list[str], notices: list[str]) -> Output:
+        text = texts[0] if texts[0] or notices else "(no output)"
         return Output(text, [*notices, *ending], error=error)
 
     return command.render_tails(
         call,
         outcome,
         [outcome.output],
-        form,
+        layout,
         max_lines=call.limits.bash_lines,
         max_bytes=call.budget,
     )
@@ -84,7 +84,7 @@ def _edit(call: Call, args: EditArguments) -> Output:
         call,
         f"Successfully replaced text in {args.path}.",
         result,
-        editing.tolerance_notices(result),
+        _edit_tools.tolerance_notices(result),
     )
 
 
@@ -95,26 +95,39 @@ def _write(call: Call, args: write.WriteArguments) -> Output:
 
 def _grep(call: Call, args: GrepArguments) -> Output:
     limit = pages.row_limit(call, args.limit, call.limits.grep_matches)
-    found = searching.search(call, args, limit=limit)
-    rows, cuts = matches.match_rows(call, found, searching.spaced, grouped=args.context > 0)
-    return searching.page(
+    found = call.workspace.grep(
+        args.pattern,
+        path=args.path,
+        glob=args.glob,
+        ignore_case=args.ignore_case,
+        literal=args.literal,
+        multiline=args.multiline,
+        context=args.context,
+        limit=limit,
+        width=call.limits.grep_line_chars,
+        max_bytes=call.budget,
+    )
+    rows, cuts = matches.match_rows(
+        call, found, _search_tools.spaced_line, grouped=args.context > 0
+    )
+    return _search_tools.page(
         call,
         found,
         [row.removeprefix("--\n") for row in rows],
         noun="matches",
         nothing="No matches found",
-        step=searching.step_for(found, rows, limit),
+        step=_search_tools.next_step(found, rows, limit),
         cuts=cuts,
     )
 
 
 def _ls(call: Call, args: LsArguments) -> Output:
     limit = args.limit or call.limits.list_entries
-    found = searching.folder(call, args.path)
-    entries = tuple(sorted(found.entries, key=searching.by_name)[:limit])
+    found = _search_tools.folder(call, args.path)
+    entries = tuple(sorted(found.entries, key=_search_tools.by_name)[:limit])
     found = replace(found, entries=entries, truncated=found.truncated or found.total > limit)
     rows = [*map(pages.entry_label, entries)]
-    return searching.listing(call, found, rows, step="raise limit or use find")
+    return _search_tools.listing(call, found, rows, step="raise limit or use find")
 
 
 PROFILE = profile_of(
@@ -122,12 +135,12 @@ PROFILE = profile_of(
         Tool(
             name="read",
             description=_describe_read,
-            arguments=reading.ReadArguments,
+            arguments=_read_tools.ReadArguments,
             run=_read,
             effect="read",
             operation="read",
         ),
-        shell.tool(
+        _bash_tools.tool(
             "Gives the end of stdout and stderr together; longer output is saved to a file.",
             BashArguments,
             _bash,
@@ -140,7 +153,7 @@ PROFILE = profile_of(
             effect="write",
             operation="edit",
         ),
-        editing.writer("write", _write),
+        _edit_tools.write_tool("write", _write),
         Tool(
             name="grep",
             description="Search file contents by regex. Gives path:line: text. Obeys .gitignore.",
@@ -149,7 +162,7 @@ PROFILE = profile_of(
             effect="read",
             operation="grep",
         ),
-        searching.finder("find", nothing="No files found matching pattern"),
+        _search_tools.glob_tool("find", nothing="No files found matching pattern"),
         Tool(
             name="ls",
             description="List a folder alphabetically, with dotfiles; folders end in /.",

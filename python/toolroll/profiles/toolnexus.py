@@ -8,8 +8,8 @@ from toolroll.errors import ToolError
 from toolroll.limits import Limits
 from toolroll.output import Output, command, matches, pages
 from toolroll.output.words import counted
-from toolroll.profiles import UNLIMITED, editing, reading, searching, shell
-from toolroll.profiles.forms import Unadvertised, profile_of
+from toolroll.profiles import UNLIMITED, _bash_tools, _edit_tools, _read_tools, _search_tools
+from toolroll.profiles._common import Unadvertised, profile_of
 from toolroll.requests import ApplyPatch, EditFile, WriteFile
 from toolroll.results.extras import Todo
 from toolroll.tools import apply_patch, question, todowrite, webfetch, write
@@ -24,7 +24,7 @@ class BashArguments(Arguments):
     description: str | None = Field(None, description="What the command is for")
 
 
-class EditArguments(editing.EditArguments):
+class EditArguments(_edit_tools.EditArguments):
     old_string: str = Field(alias="oldString")
     new_string: str = Field(alias="newString")
     replace_all: bool = Field(False, alias="replaceAll")
@@ -58,16 +58,18 @@ class TodoArguments(Arguments):
 
 
 def _bash(call: Call, args: BashArguments) -> Output:
-    outcome, late = shell.execute(call, args.command, args.timeout_ms, unit="ms", cwd=args.cwd)
-    error, notices = shell.verdict(outcome, late)
+    outcome, timeout_notice = _bash_tools.execute(
+        call, args.command, args.timeout_ms, unit="ms", cwd=args.cwd
+    )
+    error, notices = _bash_tools.exit_error(outcome, timeout_notice)
     output = command.render(call, outcome, [*outcome.notices, *notices])
     output.error, output.metadata["exitCode"] = error, outcome.exit_code
     return output
 
 
-def _read(call: Call, args: reading.ReadArguments) -> Output:
-    """A window that came whole is bare text: only the metadata says that the file goes on."""
-    output = reading.raw(call, args)
+def _read(call: Call, args: _read_tools.ReadArguments) -> Output:
+    """Reads raw text. If all `limit` lines came, only the metadata says that the file goes on."""
+    output = _read_tools.raw(call, args)
     page = output.data
     if page.total_lines == 0:
         output.notices = ()
@@ -91,10 +93,19 @@ def _edit(call: Call, args: EditArguments) -> Output:
 
 def _grep(call: Call, args: GrepArguments) -> Output:
     limit = pages.row_limit(call, args.limit, call.limits.grep_matches)
-    found = searching.search(call, args, limit=limit)
+    found = call.workspace.grep(
+        args.pattern,
+        path=args.path,
+        glob=args.glob,
+        literal=args.literal,
+        multiline=args.multiline,
+        limit=limit,
+        width=call.limits.grep_line_chars,
+        max_bytes=call.budget,
+    )
     rows, cuts = matches.match_rows(call, found, matches.format_line)
-    step = searching.step_for(found, rows, limit)
-    return searching.page(call, found, rows, noun="matches", nothing="", step=step, cuts=cuts)
+    step = _search_tools.next_step(found, rows, limit)
+    return _search_tools.page(call, found, rows, noun="matches", nothing="", step=step, cuts=cuts)
 
 
 def _patch(call: Call, args: PatchArguments) -> Output:
@@ -102,7 +113,7 @@ def _patch(call: Call, args: PatchArguments) -> Output:
     actions = [file.action.replace("modified", "updated") for file in result.files]
     counts = {action: actions.count(action) for action in ("added", "updated", "deleted")}
     text = f"Applied patch: {counted(len(actions), 'file operation')}"
-    return Output(text, editing.tolerance_notices(result), counts)
+    return Output(text, _edit_tools.tolerance_notices(result), counts)
 
 
 def _todowrite(call: Call, args: TodoArguments) -> Output:
@@ -118,7 +129,7 @@ def _error_text(tool: str, error: ToolError) -> str:
 
 PROFILE = profile_of(
     [
-        shell.tool(
+        _bash_tools.tool(
             "Gives stdout and stderr together; a non-zero exit is an error.",
             BashArguments,
             _bash,
@@ -127,12 +138,12 @@ PROFILE = profile_of(
         Tool(
             name="read",
             description="Read a text file, or the lines that offset and limit give.",
-            arguments=reading.ReadArguments,
+            arguments=_read_tools.ReadArguments,
             run=_read,
             effect="read",
             operation="read",
         ),
-        editing.writer("write", _write),
+        _edit_tools.write_tool("write", _write),
         Tool(
             name="edit",
             description="Replace exact text in a file. It must occur once, unless replaceAll.",
@@ -149,7 +160,7 @@ PROFILE = profile_of(
             effect="read",
             operation="grep",
         ),
-        searching.finder("glob", nothing=""),
+        _search_tools.glob_tool("glob", nothing=""),
         replace(webfetch.TOOL, arguments=WebfetchArguments),
         question.TOOL,
         Tool(

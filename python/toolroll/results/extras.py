@@ -42,6 +42,8 @@ class FetchResult:
 
 @dataclass(frozen=True, slots=True)
 class Todo:
+    """One item of the list that todowrite stores."""
+
     text: str
     status: TodoStatus = "pending"
     id: str | None = None

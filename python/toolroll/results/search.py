@@ -99,6 +99,8 @@ class ListResult:
 
 @dataclass(frozen=True, slots=True)
 class GlobResult:
+    """A page of matching paths. `truncated` says that there may be more."""
+
     paths: tuple[str, ...]
     truncated: bool
     coverage: Coverage
@@ -121,8 +123,9 @@ class GrepLine:
 
 @dataclass(frozen=True, slots=True)
 class GrepResult:
-    """In content mode, `matches` are the matching lines, and `lines` those with their context.
+    """A page of grep's results.
 
+    In content mode, `matches` are the matching lines, and `lines` those with their context.
     `counts` maps each file on the page to its number of matches: all of them in count mode, those
     on the page in content mode, and 1 in files mode.
     """

@@ -44,7 +44,7 @@ class Toolkit:
         surface = profiles.named(profile)
         if require_read_before_write is None:
             require_read_before_write = surface.require_read_before_write
-        self.workspace = Workspace(root, **surface.options_under(options))
+        self.workspace = Workspace(root, **surface.merged_options(options))
         workspace_config = operations_of(self.workspace).config
         offered = select(surface, workspace_config, tools, exclude)
         self.config = Config(

@@ -11,7 +11,7 @@ RawArguments = Mapping[str, Any] | str | bytes | None
 
 @dataclass(frozen=True)
 class BoundTool:
-    """Call it with a dict, JSON text or keywords; each way goes through the toolkit's pipeline."""
+    """A tool bound to its toolkit's pipeline. Call it with a dict, JSON text or keywords."""
 
     spec: ToolSpec
     _call: Callable[[RawArguments], ToolResult]

@@ -1,4 +1,4 @@
-"""The host's say in a call: `approve` before it and `on_change` after it."""
+"""The host's callbacks around a call: `approve` before it and `on_change` after it."""
 
 import logging
 from functools import partial
@@ -38,6 +38,7 @@ class Hooks:
             ask(None)
 
     def _ask(self, approve: Approver, name: str, args: Arguments, diff: str | None) -> None:
+        """Puts one request to `approve`, and raises `denied` unless it is allowed."""
         # A copy, so that nothing the callback does to the request changes what runs.
         request = ApprovalRequest(name, args.model_dump(by_alias=True, exclude_unset=True), diff)
         try:
@@ -54,7 +55,7 @@ class Hooks:
         cancellation.check()
 
     def after_change(self, paths: list[str]) -> str:
-        """What `on_change` has to say. The change stands whatever it does."""
+        """Calls `on_change` and returns its report. The change stands even if the hook fails."""
         if self._on_change is None:
             return ""
         try:

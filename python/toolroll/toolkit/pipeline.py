@@ -73,16 +73,16 @@ class Pipeline:
                 self._report_change(output, call.changed, budget)
             result = bounding.success(output, notices, max_bytes)
             is_quiet = tool.effect == "read" and not result.is_error
-            echo = "" if is_quiet else result.text or "done"
+            summary = "" if is_quiet else result.text or "done"
         except Exception as raised:
-            error = self._profile.renamed(_as_tool_error(name, raised))
+            error = self._profile.with_own_code(_as_tool_error(name, raised))
             render = self._profile.error_text
             result = bounding.failure(error, max_bytes, render(name, error) if render else None)
-            echo = f"{error.code}: {error.message}"
+            summary = f"{error.code}: {error.message}"
         if args is None:
-            self.transcript.record_refused(name, raw, result, echo)
+            self.transcript.record_refused(name, raw, result, summary)
         else:
-            self.transcript.record(name, args, result, echo)
+            self.transcript.record(name, args, result, summary)
         _log.debug("%.80s: %s", name, result.error or "ok")
         return result
 

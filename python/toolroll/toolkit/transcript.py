@@ -1,4 +1,4 @@
-"""The log of a toolkit's calls. Recording is on every call's path, so words are made on demand."""
+"""The log of a toolkit's calls. Every call is recorded, so text is formatted only on demand."""
 
 import json
 import re
@@ -28,28 +28,32 @@ class _Clipped(NamedTuple):
 
 
 class _Entry:
-    """`key` is the tool's name, its arguments and how the call ended."""
+    """One line of the log: a run of identical calls.
 
-    __slots__ = ("calls", "echo", "key", "model")
+    `key` is the tool's name, its arguments and how the call ended. `summary` is what it answered.
+    """
 
-    def __init__(self, key: tuple[Any, ...], model: type[Arguments] | None, echo: str) -> None:
+    __slots__ = ("calls", "key", "model", "summary")
+
+    def __init__(self, key: tuple[Any, ...], model: type[Arguments] | None, summary: str) -> None:
         self.key = key
         self.model = model
-        self.echo = echo
+        self.summary = summary
         self.calls = 1
 
 
 class Transcript:
-    """It takes no lock, which a fork could leave held.
+    """A bounded log of recent tool calls.
 
-    Racing threads may each add an entry for the same call; `render` joins those.
+    It uses no lock, since a fork could leave one held. Racing threads may therefore each add an
+    entry for the same call; `render` joins those.
     """
 
     def __init__(self) -> None:
         self._entries: deque[_Entry] = deque()
         self._dropped = 0
 
-    def record(self, name: str, args: Arguments, result: ToolResult, echo: str) -> None:
+    def record(self, name: str, args: Arguments, result: ToolResult, summary: str) -> None:
         """Adds a call whose arguments were valid. Nothing large or mutable is kept."""
         values = args.__dict__
         kept = {}
@@ -59,23 +63,25 @@ class Transcript:
                 kept[field] = value
             else:
                 kept[field] = _clipped(value)
-        ending = (result.error, result.metadata.get("exit_code")) if echo else None
-        self._add((name, kept, ending), type(args), echo)
+        ending = (result.error, result.metadata.get("exit_code")) if summary else None
+        self._add((name, kept, ending), type(args), summary)
 
-    def record_refused(self, name: object, raw: object, result: ToolResult, echo: str) -> None:
+    def record_refused(self, name: object, raw: object, result: ToolResult, summary: str) -> None:
         """Adds a call that named no tool or had bad arguments, which may be anything at all."""
         items = islice(raw.items(), _MAX_ARGUMENTS) if type(raw) is dict else [("", raw)]
         kept = {_word(key): _clipped(value) for key, value in items if value is not None}
-        self._add((_word(name), kept, result.error), None, echo)
+        self._add((_word(name), kept, result.error), None, summary)
 
-    def _add(self, key: tuple[Any, ...], model: type[Arguments] | None, echo: str) -> None:
+    def _add(self, key: tuple[Any, ...], model: type[Arguments] | None, summary: str) -> None:
+        """Appends a call, or counts it on the last entry if it repeats that."""
         entries = self._entries
-        echo = echo and _ends(echo, RESULT_CHARS)
+        if summary:
+            summary = _ends(summary, RESULT_CHARS)
         if entries and (last := entries[-1]).key == key:
             last.calls += 1
-            last.echo = echo
+            last.summary = summary
             return
-        entries.append(_Entry(key, model, echo))
+        entries.append(_Entry(key, model, summary))
         if len(entries) > MAX_LINES:
             oldest = entries.popleft()
             self._dropped += oldest.calls
@@ -100,6 +106,7 @@ def _omission(calls: int) -> str:
 
 
 def _line(entry: _Entry, calls: int) -> str:
+    """An entry as one printable line, with its arguments in the schema's order."""
     name, kept, _ = entry.key
     if entry.model is not None:
         fields = entry.model.model_fields.items()
@@ -107,8 +114,8 @@ def _line(entry: _Entry, calls: int) -> str:
     words = [name, *(f"{key}={_shown(value)}".removeprefix("=") for key, value in kept.items())]
     if calls > 1:
         words.append(f"(x{calls})")
-    if entry.echo:
-        words.append(f"-> {entry.echo.strip()}")
+    if entry.summary:
+        words.append(f"-> {entry.summary.strip()}")
     return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], " ".join(words))
 
 
@@ -117,44 +124,47 @@ def _shown(value: object) -> str:
 
 
 def _is_small(value: object) -> bool:
+    """Whether `value` is a number, flag or None that can be kept as it is."""
     if type(value) is int:
         return -_MAX_INT < value < _MAX_INT
     return value is None or type(value) in (bool, float)
 
 
 def _clipped(value: object) -> _Clipped:
+    """A short text for any value, with a hash of the whole."""
     if type(value) is str:
         return _Clipped(_shown(_ends(value, VALUE_CHARS)), hash(value))
-    marks: list[int] = []
+    hashes: list[int] = []
     try:
-        text = json.dumps(_outline(value, marks), ensure_ascii=False, default=str)
+        text = json.dumps(_outline(value, hashes), ensure_ascii=False, default=str)
     except Exception:
         text = f"<{type(value).__name__}>"
-    return _Clipped(_ends(text, VALUE_CHARS), hash((text, *marks)))
+    return _Clipped(_ends(text, VALUE_CHARS), hash((text, *hashes)))
 
 
-def _outline(value: object, marks: list[int]) -> object:
-    """`value` with its texts and lists cut short, and in `marks` what tells the cut ones apart."""
+def _outline(value: object, hashes: list[int]) -> object:
+    """`value` with its texts and lists cut short, and in `hashes` what tells the cut ones apart."""
     if isinstance(value, Arguments):
         value = value.model_dump(by_alias=True, exclude_unset=True)
     if isinstance(value, str):
-        marks.append(hash(value))
+        hashes.append(hash(value))
         return _ends(value, VALUE_CHARS)
     if isinstance(value, Mapping):
-        marks.append(len(value))
-        return {_word(k): _outline(v, marks) for k, v in islice(value.items(), _MAX_ITEMS)}
+        hashes.append(len(value))
+        return {_word(k): _outline(v, hashes) for k, v in islice(value.items(), _MAX_ITEMS)}
     if isinstance(value, list | tuple):
-        marks.append(len(value))
-        return [_outline(item, marks) for item in value[:_MAX_ITEMS]]
+        hashes.append(len(value))
+        return [_outline(item, hashes) for item in value[:_MAX_ITEMS]]
     return value
 
 
 def _word(name: object) -> str:
+    """A tool's or an argument's name as short text, whatever was sent as one."""
     return name[:VALUE_CHARS] if isinstance(name, str) else _clipped(name).text
 
 
 def _ends(text: str, most: int) -> str:
-    """Both ends, since a command's output ends in its verdict."""
+    """`text` cut to `most` characters. Both ends stay, since output often ends in its result."""
     if len(text) <= most:
         return text
     half = most // 2

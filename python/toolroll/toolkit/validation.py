@@ -1,4 +1,4 @@
-"""From what a model sent to a tool's arguments model."""
+"""Validating what a model sent against a tool's arguments model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -36,6 +36,7 @@ def validate(tool: Tool[Any], given: Any) -> tuple[Arguments, list[str]]:
 
 
 def _object(given: Any) -> Mapping[str, Any]:
+    """The mapping of arguments in `given`, which may be JSON text or None."""
     # Twice, because some providers encode the JSON text once more.
     for _ in range(2):
         if isinstance(given, str | bytes):
@@ -52,6 +53,7 @@ def _object(given: Any) -> Mapping[str, Any]:
 
 
 def _fault(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors as a short phrase for a model."""
     place = ".".join(map(str, fault["loc"]))
     if fault["type"] == "missing":
         return f"{place} is required"

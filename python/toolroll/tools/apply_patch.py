@@ -1,7 +1,6 @@
 """The apply_patch tool."""
 
-from toolroll.output import Output
-from toolroll.output.budget import fit_rows
+from toolroll.output import Output, pages
 from toolroll.requests import ApplyPatch
 from toolroll.results.changes import ChangeResult
 from toolroll.tools.arguments import Arguments
@@ -45,13 +44,7 @@ def render(call: Call, result: ChangeResult) -> Output:
         "unchanged:": [file.path for file in files if not file.changed],
     }
     notices = [f"{label} {_some(names)}" for label, names in remarks.items() if names]
-
-    def all_notices(shown: int) -> list[str]:
-        more = [f"{len(rows) - shown} more files were changed"] if shown < len(rows) else []
-        return [*notices, *more] if rows else ["the patch changes nothing"]
-
-    shown = fit_rows(rows, call.budget, all_notices)
-    return Output("\n".join(rows[:shown]), all_notices(shown), truncated=shown < len(rows))
+    return pages.changed_files_page(call, rows, notices if rows else ["the patch changes nothing"])
 
 
 def _some(names: list[str]) -> str:

@@ -48,7 +48,10 @@ class _Shape(NamedTuple):
 
 
 class Arguments(BaseModel):
-    """Validate with `context=[]`: the names of unknown arguments are appended to that list."""
+    """A tool's arguments, which accept other spellings, nulls and JSON inside strings.
+
+    Validate with `context=[]`: the names of unknown arguments are appended to that list.
+    """
 
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False, protected_namespaces=())
 
@@ -60,6 +63,7 @@ class Arguments(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _tolerate(cls, given: Any, info: ValidationInfo) -> Any:
+        """`given` under the advertised names, without the values that mean unset."""
         if type(given) is not dict and not isinstance(given, Mapping):
             return given
         if len(given) > _MAX_KEYS:
@@ -102,7 +106,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def _structured(name: str, value: Any, shape: _Shape) -> Any:
-    """JSON inside a string is parsed, and one item stands for a list of it."""
+    """The list or object that `value` stands for: JSON text is parsed, and one item wrapped."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         try:
             value = parse_json(value)
@@ -116,6 +120,7 @@ def _structured(name: str, value: Any, shape: _Shape) -> Any:
 
 
 def _key(name: str) -> str:
+    """`name` without case or separators, so that `filePath` and `file_path` are the same."""
     return name[:64].replace("_", "").replace("-", "").lower()
 
 
@@ -142,6 +147,7 @@ def _table(model: type[Arguments]) -> tuple[dict[str, _Shape], dict[str, str]]:
 
 
 def _kinds(annotation: Any) -> set[Any]:
+    """The types that an annotation allows, with unions flattened and parameters dropped."""
     origin = get_origin(annotation)
     if origin is Annotated:
         return _kinds(get_args(annotation)[0])

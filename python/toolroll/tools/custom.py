@@ -73,6 +73,7 @@ def tool(
 
 
 def _arguments_of(function: Callable[..., Any]) -> type[Arguments]:
+    """An arguments model with a field for each of the function's parameters."""
     from typing import Annotated
 
     from pydantic import Field, create_model
@@ -92,6 +93,7 @@ def _arguments_of(function: Callable[..., Any]) -> type[Arguments]:
 
 
 def _output(value: Any) -> Output:
+    """What a custom tool returned, as an `Output`."""
     if isinstance(value, ToolResult):
         if value.is_error:
             raise ToolError(value.error or "internal", value.text)  # type: ignore[arg-type]

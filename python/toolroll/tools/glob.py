@@ -53,6 +53,7 @@ def run(call: Call, args: GlobArguments) -> Output:
 
 
 def _hint(call: Call, args: GlobArguments) -> str | None:
+    """The likely mistake behind a glob that found nothing, if one can be told."""
     if set(args.pattern).isdisjoint("*?[{!"):
         with suppress(ToolError):
             if call.workspace.glob(f"{args.pattern}/**", path=args.path, limit=1).paths:

@@ -19,7 +19,7 @@ def _mode(given: Any) -> Any:
 
 
 def _glob(given: Any) -> Any:
-    """A list of globs is their alternation, if none excludes."""
+    """Joins a list of globs into one `{a,b}` glob, unless one of them excludes."""
     wanted = isinstance(given, list) and all(isinstance(g, str) and g[:1] != "!" for g in given)
     return f"{{{','.join(given)}}}" if wanted else given
 
@@ -86,9 +86,11 @@ def run(call: Call, args: GrepArguments) -> Output:
 
 
 def _hint(args: GrepArguments, found: GrepResult) -> str | None:
+    """The likely mistake behind a search that found nothing, if one can be told."""
     if found.coverage.no_files:
-        relative = args.path and args.glob and "/" in args.glob
-        return pages.glob_list_hint(args.glob) or ("it is relative to path" if relative else None)
+        if hint := pages.glob_list_hint(args.glob):
+            return hint
+        return "it is relative to path" if args.path and "/" in (args.glob or "") else None
     if not args.literal and re.search(r"[\w)]\\\|[\w(]", args.pattern):
         return "for alternatives write |, not \\|"
     return None

@@ -39,7 +39,7 @@ def run(call: Call, args: JobArguments) -> Output:
 
 
 def _listing(call: Call, jobs: tuple[Job, ...]) -> Output:
-    """Running jobs come first, so that a cut takes those that have ended."""
+    """A row for each job. Running ones come first, so that a cut takes those that have ended."""
     rows = [_row(job) for job in sorted(jobs, key=lambda job: not job.running)]
 
     def notices(shown: int) -> list[str]:

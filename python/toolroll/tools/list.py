@@ -28,8 +28,9 @@ def run(call: Call, args: ListArguments) -> Output:
     )
     entries = found.entries
     rows = pages.tree_rows(entries)
-    midway = entries and entries[0].depth > 1
-    where = [f"starts inside {entries[0].path.rpartition('/')[0]}/"] if midway else []
+    where = []
+    if entries and entries[0].depth > 1:
+        where.append(f"starts inside {entries[0].path.rpartition('/')[0]}/")
     output = pages.search_page(
         call,
         rows,

@@ -20,7 +20,7 @@ _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 def _option(given: Any) -> Any:
-    """Models also send numbers, and objects with a label and a description."""
+    """An option as text. Models also send numbers, and objects with a label and description."""
     if isinstance(given, Mapping) and "label" in given and set(given) <= {"label", "description"}:
         parts = [given["label"], given.get("description") or ""]
         if all(isinstance(part, str) for part in parts):
@@ -57,7 +57,10 @@ DESCRIPTION = "Ask the user and wait for the answer. Use it for what you cannot 
 
 
 def run(call: Call, args: QuestionArguments) -> Output:
-    """`data` is the pending request on the first call, and the answer's data on the second."""
+    """Suspends with the questions, or resumes with the host's answer.
+
+    `data` is the pending request on the first call, and the answer's data on the second.
+    """
     questions = [question.model_dump(exclude_defaults=True) for question in args.questions]
     # Hosts store this id between processes, so how it is made must not change.
     digest = hashlib.sha256(json.dumps(questions, sort_keys=True).encode()).hexdigest()
@@ -81,6 +84,7 @@ def _prompt(question: Question) -> str:
 
 
 def _resume(answer: Mapping[str, Any], pending_id: str) -> Output:
+    """The result for the host's answer, which must be to these questions."""
     if not isinstance(answer, Mapping) or not isinstance(answer.get("ok"), bool):
         raise _unusable("it needs an id, ok as true or false, and data")
     if answer.get("id") != pending_id:

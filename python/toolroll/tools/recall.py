@@ -67,7 +67,7 @@ def place(passage: Passage) -> str:
 
 
 def _row(passage: Passage) -> str:
-    """Further lines are indented, so that each passage starts at the margin."""
+    """A passage after its place. Further lines are indented, so each starts at the margin."""
     lead = f"{place(passage)}: " if passage.path else "- "
     heading = f"({passage.heading}) " if passage.heading else ""
     return lead + heading + passage.text.replace("\n", "\n  ")

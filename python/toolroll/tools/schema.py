@@ -16,6 +16,7 @@ def input_schema(model: type[Arguments], limits: Limits) -> dict[str, Any]:
     definitions = raw.get("$defs", {})
 
     def plain(node: dict[str, Any], within: tuple[str, ...]) -> dict[str, Any]:
+        """`node` simplified. `within` names the enclosing definitions, to stop a recursion."""
         if "$ref" in node:
             name = node["$ref"].rpartition("/")[2]
             target = {"type": "object"} if name in within else definitions[name]

@@ -31,6 +31,7 @@ _SYNONYMS = {
 
 
 def _status(given: Any) -> Any:
+    """A status in toolroll's spelling, from a synonym or a boolean."""
     if not isinstance(given, str | bool):
         return given
     word = str(given)[:_STATUS_CHARS].lower().replace("-", "_").replace(" ", "_")

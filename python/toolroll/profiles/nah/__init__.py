@@ -7,8 +7,8 @@ from toolroll.errors import ToolError
 from toolroll.limits import Limits
 from toolroll.output import Output, command
 from toolroll.output.words import counted
-from toolroll.profiles import UNLIMITED, editing, reading, shell
-from toolroll.profiles.forms import headed, profile_of, within
+from toolroll.profiles import UNLIMITED, _bash_tools, _edit_tools, _read_tools
+from toolroll.profiles._common import profile_of, with_budget, with_header
 from toolroll.profiles.nah import searches
 from toolroll.requests import EditFile, WriteFile
 from toolroll.results.changes import ChangeResult
@@ -28,7 +28,7 @@ _KILLED = 130
 _MAX_PASSAGES = 20
 
 
-class ReadArguments(reading.ReadArguments):
+class ReadArguments(_read_tools.ReadArguments):
     offset: int = Field(1, ge=1, description="First line")
 
 
@@ -49,10 +49,12 @@ def _describe_read(config: Config) -> str:
 
 
 def _read(call: Call, args: ReadArguments) -> Output:
-    return reading.lines(within(call, _READ_BYTES), args, lambda number, line: f"{number}|{line}")
+    return _read_tools.lines(
+        with_budget(call, _READ_BYTES), args, lambda number, line: f"{number}|{line}"
+    )
 
 
-def _edit(call: Call, args: editing.EditArguments) -> Output:
+def _edit(call: Call, args: _edit_tools.EditArguments) -> Output:
     request = EditFile(args.path, args.as_edits(), exact=True, short_chars=_SHORT_TEXT_CHARS)
     result = call.change(request)
     text = f"Replaced {counted(result.replacements, 'occurrence')} in {args.path}"
@@ -65,36 +67,39 @@ def _write(call: Call, args: write.WriteArguments) -> Output:
 
 
 def _size_notice(result: ChangeResult) -> list[str]:
+    """A notice if the change to an existing file was large."""
     file = result.files[0]
     large = file.action == "modified" and file.added + file.removed >= _LARGE_CHANGE_LINES
-    return [f"large change: +{file.added} -{file.removed} lines"] * large
+    return [f"large change: +{file.added} -{file.removed} lines"] if large else []
 
 
 def _bash(call: Call, args: BashArguments) -> Output:
-    outcome, late = shell.execute(call, args.command, args.timeout, split=True)
+    outcome, timeout_notice = _bash_tools.execute(call, args.command, args.timeout, split=True)
 
-    def form(texts: list[str], notices: list[str]) -> Output:
+    def layout(texts: list[str], notices: list[str]) -> Output:
         stdout, stderr = (text.removesuffix("\n") for text in texts)
         blocks = (
-            late and f"Error: {late}",
+            f"Error: {timeout_notice}" if timeout_notice else "",
             stdout,
-            stderr and f"stderr:\n{stderr}",
-            f"exit {_KILLED if late else outcome.exit_code}",
+            f"stderr:\n{stderr}" if stderr else "",
+            f"exit {_KILLED if timeout_notice else outcome.exit_code}",
         )
-        return Output("\n".join(filter(None, blocks)), notices, error="timeout" if late else None)
+        return Output(
+            "\n".join(filter(None, blocks)), notices, error="timeout" if timeout_notice else None
+        )
 
     max_lines, max_bytes = call.limits.bash_lines, _STREAM_BYTES
-    if late or outcome.exit_code:
+    if timeout_notice or outcome.exit_code:
         max_lines, max_bytes = min(max_lines, _FAILED_STREAM_LINES), _FAILED_STREAM_BYTES
     streams = [outcome.stdout, outcome.stderr]
     return command.render_tails(
-        call, outcome, streams, form, max_lines=max_lines, max_bytes=max_bytes
+        call, outcome, streams, layout, max_lines=max_lines, max_bytes=max_bytes
     )
 
 
 def _recall(call: Call, args: RecallArguments) -> Output:
     found = call.workspace.recall(args.query, limit=min(args.limit, _MAX_PASSAGES))
-    return headed(
+    return with_header(
         call,
         len(found.passages),
         lambda shown: f"Remembered ({counted(shown, 'match')}):",
@@ -109,7 +114,7 @@ def _recall(call: Call, args: RecallArguments) -> Output:
 
 
 def _passage(passage: Passage) -> str:
-    """Its headings stand for nah's domains, and its place for the tier."""
+    """A passage as nah's row: headings in place of nah's domains, and the place for its tier."""
     place = recall.place(passage) or "memory"
     heading = f" ({passage.heading})" if passage.heading else ""
     text = passage.text.replace("\n", "\n  ")
@@ -134,13 +139,15 @@ PROFILE = profile_of(
         Tool(
             name="edit",
             description=edit.DESCRIPTION,
-            arguments=editing.EditArguments,
+            arguments=_edit_tools.EditArguments,
             run=_edit,
             effect="write",
             operation="edit",
         ),
-        editing.writer("write", _write),
-        shell.tool("Gives the end of stdout and of stderr, then exit N.", BashArguments, _bash),
+        _edit_tools.write_tool("write", _write),
+        _bash_tools.tool(
+            "Gives the end of stdout and of stderr, then exit N.", BashArguments, _bash
+        ),
         Tool(
             name="recall",
             description=recall.DESCRIPTION,

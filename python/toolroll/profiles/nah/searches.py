@@ -12,9 +12,9 @@ from toolroll.output import Output, matches, pages
 from toolroll.output.budget import notice_bytes
 from toolroll.output.pages import Cut
 from toolroll.output.words import counted
-from toolroll.profiles import searching
-from toolroll.profiles.forms import Unadvertised, headed, within
-from toolroll.results.search import Coverage, Entry, GrepLine, GrepResult, ListResult
+from toolroll.profiles import _search_tools
+from toolroll.profiles._common import Unadvertised, with_budget, with_header
+from toolroll.results.search import Coverage, Entry, GrepResult, ListResult
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
 
@@ -41,7 +41,7 @@ class GlobArguments(Arguments):
 class GrepArguments(Arguments):
     pattern: str
     path: str | None = Field(None, description="File, folder or glob")
-    mode: searching.OutputMode = Field("content", alias="outputMode")
+    mode: _search_tools.OutputMode = Field("content", alias="outputMode")
     ignore_case: bool = Field(False, alias="ignoreCase")
     include_hidden: bool = Field(False, alias="includeHidden")
     limit: int | None = Field(
@@ -53,31 +53,36 @@ class GrepArguments(Arguments):
 def _list(call: Call, args: ListArguments) -> Output:
     found = _tree(call, args)
     rows = pages.tree_rows(found.entries)
-    return searching.page(
-        within(call, _LIST_BYTES),
+    return _search_tools.page(
+        with_budget(call, _LIST_BYTES),
         found,
         rows,
         noun="entries",
-        nothing=searching.EMPTY,
+        nothing=_search_tools.EMPTY,
         step="narrow with path or maxDepth",
     )
 
 
 def _tree(call: Call, args: ListArguments) -> ListResult:
-    """Folder by folder, so that node_modules and what would not be shown are never opened."""
+    """Lists a tree with folders first.
+
+    It goes folder by folder, so that node_modules and what would not be shown are never opened.
+    """
 
     def inside(path: str, depth: int) -> list[Entry]:
-        found = searching.folder(call, path, hidden=args.include_hidden)
+        """A folder's entries in reverse order, ready to be popped."""
+        found = _search_tools.folder(call, path, hidden=args.include_hidden)
         if found.coverage.timed_out or found.coverage.skipped:
             gaps.append(found.coverage)
         kept = [replace(e, depth=depth) for e in found.entries if e.name != "node_modules"]
-        return sorted(kept, key=searching.folders_first, reverse=True)
+        return sorted(kept, key=_search_tools.folders_first, reverse=True)
 
     gaps: list[Coverage] = []
     entries: list[Entry] = []
     waiting = inside(args.path, 1)
     while waiting and len(entries) < call.limits.list_entries:
-        entries.append(entry := waiting.pop())
+        entry = waiting.pop()
+        entries.append(entry)
         if entry.kind == "dir" and entry.depth < args.depth:
             try:
                 waiting += inside(entry.path, entry.depth + 1)
@@ -87,15 +92,15 @@ def _tree(call: Call, args: ListArguments) -> ListResult:
         if gaps and gaps[-1].timed_out:
             break
     reason = next((gap.skip_reason for gap in gaps if gap.skipped), None)
-    late = any(gap.timed_out for gap in gaps)
-    coverage = Coverage(late, False, sum(gap.skipped for gap in gaps), reason)
-    return ListResult(tuple(entries), len(entries), bool(waiting) or late, coverage)
+    timed_out = any(gap.timed_out for gap in gaps)
+    coverage = Coverage(timed_out, False, sum(gap.skipped for gap in gaps), reason)
+    return ListResult(tuple(entries), len(entries), bool(waiting) or timed_out, coverage)
 
 
 def _glob(call: Call, args: GlobArguments) -> Output:
     most = call.limits.glob_paths
     found = call.workspace.glob(
-        searching.one_level(args.pattern),
+        _search_tools.one_level(args.pattern),
         path=args.path,
         limit=min(args.limit or most, most),
         include_hidden=args.include_hidden,
@@ -103,22 +108,23 @@ def _glob(call: Call, args: GlobArguments) -> Output:
     quoted = _quoted(args.pattern)
     deeper = "" if "/" in args.pattern else " Start the pattern with **/ to search subfolders."
     nothing = f"No files match {quoted}.{deeper}"
-    return headed(
+    return with_header(
         call,
         len(found.paths),
         lambda shown: f"{counted(shown, 'match')} for {quoted}:",
-        lambda call: searching.page(
-            call, found, found.paths, noun="files", nothing=nothing, step=searching.NARROW
+        lambda call: _search_tools.page(
+            call, found, found.paths, noun="files", nothing=nothing, step=_search_tools.NARROW
         ),
     )
 
 
 def _grep(call: Call, args: GrepArguments) -> Output:
+    """Searches by regex or, as nah does, as plain text if the pattern is not a valid one."""
     try:
         return _search(call, args, literal=False)
     except BadRegexError:
         notice = "not a valid regex: searched as plain text"
-    output = _search(within(call, call.budget - notice_bytes([notice])), args, literal=True)
+    output = _search(with_budget(call, call.budget - notice_bytes([notice])), args, literal=True)
     output.notices = [*output.notices, notice]
     return output
 
@@ -129,11 +135,11 @@ def _search(call: Call, args: GrepArguments, *, literal: bool) -> Output:
     quoted = _quoted(args.pattern)
     cuts: list[Cut] = []
     if args.mode == "content":
-        found, crowded = _few_per_file(call, args, limit, literal)
-        rows, cuts = matches.match_rows(call, found, searching.spaced)
-        cuts += crowded
+        found, capped_files = _few_per_file(call, args, limit, literal)
+        rows, cuts = matches.match_rows(call, found, _search_tools.spaced_line)
+        cuts += capped_files
     else:
-        found = searching.search(call, args, limit=limit, literal=literal)
+        found = _matches(call, args, limit, literal)
         rows = [
             f"{n}  {path}" if args.mode == "count" else path for path, n in found.counts.items()
         ]
@@ -148,38 +154,57 @@ def _search(call: Call, args: GrepArguments, *, literal: bool) -> Output:
 
     def render(call: Call) -> Output:
         noun = "matches" if args.mode == "content" else "files"
-        nothing, step = f"No matches for {quoted}.", searching.NARROW
-        return searching.page(call, found, rows, noun=noun, nothing=nothing, step=step, cuts=cuts)
+        nothing, step = f"No matches for {quoted}.", _search_tools.NARROW
+        return _search_tools.page(
+            call, found, rows, noun=noun, nothing=nothing, step=step, cuts=cuts
+        )
 
-    return headed(call, len(rows), header, render)
+    return with_header(call, len(rows), header, render)
 
 
 def _few_per_file(
     call: Call, args: GrepArguments, limit: int, literal: bool
 ) -> tuple[GrepResult, list[Cut]]:
-    """Asks each file for one match more than it may show, to learn whether it has more."""
+    """Up to `limit` matches under the per-file cap, and a notice for each file that has more.
+
+    Each file is asked for one match more than it may show, to learn whether it has more.
+    """
     spare = limit // _MATCHES_PER_FILE
-    found = searching.search(
-        call, args, limit=limit + spare, max_per_file=_MATCHES_PER_FILE + 1, literal=literal
+    found = _matches(call, args, limit + spare, literal, max_per_file=_MATCHES_PER_FILE + 1)
+    lines, capped = matches.cap_per_file(found, _MATCHES_PER_FILE)
+    kept = tuple(lines[:limit])
+    cuts = [
+        (row, f"{path} has over {_MATCHES_PER_FILE} matches: read it, or narrow pattern")
+        for row, path in capped
+        if row < limit
+    ]
+    counts = dict(Counter(line.path for line in kept))
+    truncated = found.truncated or len(lines) > limit
+    return replace(found, matches=kept, lines=kept, counts=counts, truncated=truncated), cuts
+
+
+def _matches(
+    call: Call, args: GrepArguments, limit: int, literal: bool, *, max_per_file: int | None = None
+) -> GrepResult:
+    """What the workspace's grep finds for `args`."""
+    return call.workspace.grep(
+        args.pattern,
+        path=args.path,
+        mode=_search_tools.grep_mode(args.mode),
+        ignore_case=args.ignore_case,
+        literal=literal,
+        multiline=args.multiline,
+        include_hidden=args.include_hidden,
+        max_per_file=max_per_file,
+        limit=limit,
+        width=call.limits.grep_line_chars,
+        max_bytes=call.budget,
     )
-    counts = Counter[str]()
-    kept: list[GrepLine] = []
-    crowded = []
-    for line in found.matches:
-        if counts[line.path] == _MATCHES_PER_FILE:
-            notice = f"{line.path} has over {_MATCHES_PER_FILE} matches: read it, or narrow pattern"
-            crowded.append((len(kept) - 1, notice))
-        elif len(kept) == limit:
-            found = replace(found, truncated=True)
-        else:
-            counts[line.path] += 1
-            kept.append(line)
-    return replace(found, matches=tuple(kept), lines=tuple(kept), counts=dict(counts)), crowded
 
 
 def _quoted(pattern: str) -> str:
     text = pattern[:_QUOTED_CHARS].replace("\n", "\\n")
-    return f'"{text}{"…" * (len(pattern) > _QUOTED_CHARS)}"'
+    return f'"{text}…"' if len(pattern) > _QUOTED_CHARS else f'"{text}"'
 
 
 TOOLS: list[Tool[Any]] = [

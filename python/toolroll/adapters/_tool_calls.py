@@ -13,7 +13,7 @@ from toolroll.tools.definition import A, Call, Effect, Operation, Tool
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ToolCall:
     """One call of the tool that is offered as `name`.
 
     `tool`, if given, is the vendor's form of it. With a `refusal` nothing runs, and that is the
@@ -47,7 +47,7 @@ class Request:
         return tool is None or tool.effect == "read"
 
 
-CUT_OFF = Request(
+CUT_OFF = ToolCall(
     "",
     refusal=ToolError(
         "invalid_input",
@@ -65,20 +65,20 @@ def offered(kit: Toolkit, operation: Operation) -> str | None:
     return next((tool.name for tool in tools if tool.operation == operation), None)
 
 
-def vendor_request(kit: Toolkit, operation: Operation, tool: Tool[Any], args: Any) -> Request:
+def vendor_call(kit: Toolkit, operation: Operation, tool: Tool[Any], args: Any) -> ToolCall:
     """A call of `tool` under the name of the toolkit's tool for `operation`, if it has one."""
     name = offered(kit, operation)
     if name is None:
         return unavailable(operation)
-    return Request(name, args, tool=replace(tool, name=name))
+    return ToolCall(name, args, tool=replace(tool, name=name))
 
 
-def unavailable(what: str) -> Request:
+def unavailable(what: str) -> ToolCall:
     """The refusal of a vendor's tool that the toolkit cannot serve."""
     message = f"{what} is not available here. Use the other tools."
-    return Request(what, refusal=ToolError("unknown_tool", message))
+    return ToolCall(what, refusal=ToolError("unknown_tool", message))
 
 
 def vendor_tool(effect: Effect, arguments: type[A], run: Callable[[Call, A], Output]) -> Tool[A]:
-    """A tool for `vendor_request`, which names it. The vendor describes it to the model."""
+    """A tool for `vendor_call`, which names it. The vendor describes it to the model."""
     return Tool(name="", description="", arguments=arguments, run=run, effect=effect)

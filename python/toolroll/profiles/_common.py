@@ -1,4 +1,4 @@
-"""The small pieces that every other system's declarations are made of."""
+"""What every profile uses to declare its tools and to share out a call's budget."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,16 +27,16 @@ def profile_of(
     return Profile(sets=sets, load=by_name.__getitem__, **fields)
 
 
-def within(call: Call, budget: int) -> Call:
+def with_budget(call: Call, budget: int) -> Call:
     """`call` with no more than `budget` bytes to fill."""
     return replace(call, budget=max(min(budget, call.budget), 1))
 
 
-def headed(
+def with_header(
     call: Call, most: int, header: Callable[[int], str], render: Callable[[Call], Output]
 ) -> Output:
     """Up to `most` rows below a line that counts those shown. No rows have no header."""
-    output = render(within(call, call.budget - size(header(most)) - 1))
+    output = render(with_budget(call, call.budget - size(header(most)) - 1))
     if shown := output.metadata["count"]:
         output.text = f"{header(shown)}\n{output.text}"
     return output

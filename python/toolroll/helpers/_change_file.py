@@ -7,7 +7,7 @@ from typing import Any
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.helpers import workspaces
-from toolroll.helpers.output import Output, Value, answer
+from toolroll.helpers._reply import Reply, Value, reply
 from toolroll.requests import ApplyPatch, ChangeRequest, Edit, EditFile, WriteFile
 from toolroll.results.changes import FileChange
 from toolroll.workspace import operations_of
@@ -22,7 +22,7 @@ _REPLACEMENT = ("old_str", "new_str", "allow_multiple")
 _PARAMETERS = ("path", "content", "type", "instructions", "replacements", *_REPLACEMENT)
 
 
-def change_file(parameters: Mapping[str, Any], cwd: StrPath, fs: Any = None) -> Output:
+def change_file(parameters: Mapping[str, Any], cwd: StrPath, fs: Any = None) -> Reply:
     """`{file, message, unifiedDiff}`. `parameters` has `path`, and one of these:
 
     `content`, the whole text, or with `"type": "patch"` a unified diff; `old_str` and `new_str`
@@ -38,7 +38,7 @@ def change_file(parameters: Mapping[str, Any], cwd: StrPath, fs: Any = None) -> 
         changed = operations_of(workspaces.project(cwd, fs)).change(_request(file, given))
         return {"message": _message(changed.files[0]), "unifiedDiff": changed.diff}
 
-    return answer(work, file=file)
+    return reply(work, file=file)
 
 
 def run_file_change_hooks() -> None:
@@ -51,7 +51,7 @@ def _request(path: str, given: Value) -> ChangeRequest:
     replaces = bool(single.get("old_str") or single.get("new_str"))
     several = given.get("replacements")
     writes = bool(given.get("content")) or ("content" in given and not (replaces or several))
-    if writes + replaces + bool(several) != 1:
+    if [writes, replaces, bool(several)].count(True) != 1:
         advice = "content, old_str with new_str, or replacements"
         raise ToolError("invalid_input", f"Give exactly one of {advice}.")
     if given.get("type", "file") not in ("file", "patch"):
@@ -67,13 +67,14 @@ def _request(path: str, given: Value) -> ChangeRequest:
 
 def _edit(replacement: object) -> Edit:
     given = _checked(replacement, "A replacement", _REPLACEMENT)
-    if not isinstance(every := given.get("allow_multiple", False), bool):
+    every = given.get("allow_multiple", False)
+    if not isinstance(every, bool):
         raise ToolError("invalid_input", "allow_multiple must be true or false.")
     return Edit(_text(given, "old_str"), _text(given, "new_str"), every)
 
 
 def _checked(given: object, what: str, keys: tuple[str, ...]) -> Value:
-    """In our spelling, and without what is None."""
+    """The mapping `given` with its keys respelled and checked, and without None values."""
     if not isinstance(given, Mapping):
         raise ToolError("invalid_input", f"{what} must be a mapping.")
     checked: Value = {}

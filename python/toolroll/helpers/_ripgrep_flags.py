@@ -1,4 +1,4 @@
-"""From ripgrep's command-line flags to what they ask of a search."""
+"""Parsing ripgrep's command-line flags, which `code_search` takes as one string."""
 
 import re
 import shlex
@@ -17,6 +17,8 @@ _MAX_CHARS = 100_000
 
 @dataclass
 class Flags:
+    """What the flags ask of a search."""
+
     case: Literal["sensitive", "ignore", "smart"] = "sensitive"
     boundary: Literal["word", "line"] | None = None
     mode: GrepMode = "content"
@@ -52,6 +54,7 @@ class Flags:
 
 
 def _spelled(table: dict[str, Any]) -> dict[str, Any]:
+    """`table` with an entry for each of the space-separated names in its keys."""
     return {name: meaning for names, meaning in table.items() for name in names.split()}
 
 
@@ -98,7 +101,7 @@ _SUPPORTED = "-i -s -S -F -w -x -v -U -A -B -C -m -d -e -g -t -T -l -c -n -u --h
 
 
 def parse(text: str) -> Flags:
-    """Words are split and quoted as in a shell, and nothing is expanded."""
+    """The flags in `text`. Words are split and quoted as in a shell; nothing is expanded."""
     if not isinstance(text, str) or len(text) > _MAX_CHARS:
         raise ToolError(
             "invalid_input", f"flags must be a string of up to {_MAX_CHARS} characters."
@@ -125,7 +128,10 @@ def _pairs(text: str) -> Iterator[tuple[str, str | None]]:
     for word in words:
         if word.startswith("--"):
             name, equals, value = word.partition("=")
-            yield name, value if equals else _next(words, name) if name in _VALUED else None
+            if equals:
+                yield name, value
+            else:
+                yield name, _next(words, name) if name in _VALUED else None
         elif word.startswith("-") and word != "-":
             for at, letter in enumerate(word[1:], 2):
                 if (name := f"-{letter}") in _VALUED:
@@ -158,6 +164,7 @@ def _take_value(flags: Flags, name: str, value: str) -> None:
 
 
 def _unrestrict(flags: Flags) -> None:
+    """Applies one `-u`: the first lifts the ignore rules, the second adds hidden files."""
     flags.unrestricted += 1
     if flags.unrestricted > 2:
         raise _unsupported("-uuu")
@@ -171,6 +178,9 @@ def _unsupported(name: str) -> ToolError:
 
 
 def _is_lower_case(regex: str) -> bool:
-    """Escapes, classes by name, inline flags and the names of groups are not the pattern's text."""
+    """Whether `regex` has no capitals, for smart case.
+
+    Escapes, named classes, inline flags and the names of groups do not count as its text.
+    """
     syntax = r"\\[pP](?:\{[^}]*\}|.)|\\x\w\w|\\.|\(\?P?<\w+>|\(\?[a-zA-Z-]+[:)]"
     return not any(character.isupper() for character in re.sub(syntax, "", regex))

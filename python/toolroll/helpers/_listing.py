@@ -5,8 +5,8 @@ from typing import Any
 
 from toolroll.config import StrPath
 from toolroll.helpers import workspaces
-from toolroll.helpers.output import Output, Value, answer
-from toolroll.profiles.searching import one_level
+from toolroll.helpers._reply import Reply, Value, reply
+from toolroll.profiles._search_tools import one_level
 from toolroll.results.search import Coverage
 from toolroll.workspace import Workspace, operations_of
 
@@ -15,7 +15,7 @@ _GROUPS = {"file": "files", "dir": "directories", "symlink": "symlinks", "specia
 
 def glob(
     pattern: str, project_path: StrPath, fs: Any = None, *, cwd: StrPath | None = None
-) -> Output:
+) -> Reply:
     """`{files, count, message}`, with paths relative to the project.
 
     `pattern` is relative to `cwd`, or starts with it. Only `**` descends: `*.py` is one level.
@@ -31,10 +31,10 @@ def glob(
         message = f"Found {len(files)} file(s).{_gaps(found.coverage)}"
         return {"files": files, "count": len(files), "message": message}
 
-    return answer(work)
+    return reply(work)
 
 
-def list_directory(directory_path: StrPath, project_path: StrPath, fs: Any = None) -> Output:
+def list_directory(directory_path: StrPath, project_path: StrPath, fs: Any = None) -> Reply:
     """`{files, directories, path}`: every name in a folder, ignored or not.
 
     Links and special files, if there are any, are under `symlinks` and `special`.
@@ -50,10 +50,11 @@ def list_directory(directory_path: StrPath, project_path: StrPath, fs: Any = Non
             value["errorMessage"] = gaps.lstrip()
         return value
 
-    return answer(work)
+    return reply(work)
 
 
 def _gaps(coverage: Coverage) -> str:
+    """A sentence to append about what a walk left out, or nothing."""
     if coverage.timed_out:
         return " Incomplete: stopped at the deadline. Ask for less."
     if coverage.skipped:

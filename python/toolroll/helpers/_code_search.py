@@ -1,21 +1,18 @@
-"""code_search."""
+"""`code_search`: grep with ripgrep's flags, in the form and with the caps that Codebuff has."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from toolroll.config import StrPath
 from toolroll.helpers import workspaces
-from toolroll.helpers.flags import Flags, parse
-from toolroll.helpers.output import Output, Value, answer, require_counts, seconds
+from toolroll.helpers._reply import Reply, Value, reply, require_counts, seconds
+from toolroll.helpers._ripgrep_flags import Flags, parse
 from toolroll.output.budget import fit_rows
-from toolroll.output.matches import file_rows, format_line, rows_with_context
-from toolroll.output.pages import Cut
-from toolroll.results.search import GrepLine, GrepResult
+from toolroll.output.matches import cap_per_file, file_rows, format_line, rows_with_context
+from toolroll.results.search import GrepResult
 
 _LINE_CHARS = 2000
 _NAMED_FILES = 5
@@ -27,6 +24,8 @@ _SETTINGS_FOLDERS = (".agents", ".circleci", ".claude", ".github", ".gitlab", ".
 
 @dataclass(frozen=True)
 class _Caps:
+    """The most matches for a file and in all, and the most characters of output."""
+
     per_file: int
     total: int
     chars: int
@@ -44,7 +43,7 @@ def code_search(
     timeout_seconds: float = 10,
     logger: Any = None,
     fs: Any = None,
-) -> Output:
+) -> Reply:
     """`{stdout, message}`, with `path:line:text` rows whose paths are relative to the project.
 
     `flags` are ripgrep's. `max_results` is per file. A last line in brackets tells of each cap that
@@ -63,11 +62,13 @@ def code_search(
         found = _search(partial(workspace.grep, path=cwd), pattern, asked, caps)
         value = _value(found, asked, caps)
         if found.coverage.timed_out:
-            late = f"The search timed out after {timeout_seconds:g} seconds and is incomplete."
-            value["errorMessage"] = f"{late} Narrow it with cwd or -g."
+            timeout_notice = (
+                f"The search timed out after {timeout_seconds:g} seconds and is incomplete."
+            )
+            value["errorMessage"] = f"{timeout_notice} Narrow it with cwd or -g."
         return value
 
-    output = answer(work)
+    output = reply(work)
     if debug := getattr(logger, "debug", None):
         value = output[0]["value"]
         outcome = value.get("errorMessage") or value["message"]
@@ -76,6 +77,7 @@ def code_search(
 
 
 def _search(grep: Callable[..., GrepResult], pattern: str, flags: Flags, caps: _Caps) -> GrepResult:
+    """Runs the search that `flags` describe. `-T` takes an extra one, for the names to omit."""
     regex, ignore_case = flags.regex(pattern)
     grep = partial(
         grep,
@@ -110,41 +112,50 @@ def _search(grep: Callable[..., GrepResult], pattern: str, flags: Flags, caps: _
 
 
 def _globs(flags: Flags) -> list[str]:
-    """The last to match decides, so `-g` brings a hidden file back, as it does in ripgrep."""
+    """The search's globs, with those that stand for the hidden-file rule and `--max-depth`.
+
+    The last to match decides, so `-g` brings a hidden file back, as it does in ripgrep.
+    """
     globs = list(flags.globs)
     if not flags.hidden:
         everything = ["*"] if all(glob.startswith("!") for glob in globs) else []
         globs[:0] = [*everything, "!.*", *(f"./{name}" for name in _SETTINGS_FOLDERS)]
-    return [*globs, "!./" + "*/" * flags.max_depth] if flags.max_depth else globs
+    if flags.max_depth:
+        globs.append("!./" + "*/" * flags.max_depth)
+    return globs
 
 
 def _value(found: GrepResult, flags: Flags, caps: _Caps) -> Value:
+    """The reply's fields: the rows that fit, and a notice for each cap that was reached."""
     rows, capped = _rows(found, flags, caps)
     noun = "match(es)" if flags.mode == "content" else "file(s)"
     more = len(rows) > caps.total or (found.truncated and not found.coverage.timed_out)
     rows = rows[: caps.total]
 
-    def notices(shown: int) -> list[str]:
-        said = []
+    def notices_for(shown: int) -> list[str]:
+        notices = []
         if paths := [path for row, path in capped if row < shown]:
-            named = ", ".join(paths[:_NAMED_FILES]) + ", ..." * (len(paths) > _NAMED_FILES)
-            said.append(f"Results limited to {caps.per_file} per file in: {named}")
+            named = ", ".join(paths[:_NAMED_FILES])
+            if len(paths) > _NAMED_FILES:
+                named += ", ..."
+            notices.append(f"Results limited to {caps.per_file} per file in: {named}")
         if more and shown == caps.total:
-            said.append(f"Global limit of {caps.total} results reached; more exist")
+            notices.append(f"Global limit of {caps.total} results reached; more exist")
         elif more or shown < len(rows):
-            said.append(f"Output truncated at {caps.chars} characters; more exist")
-        return said
+            notices.append(f"Output truncated at {caps.chars} characters; more exist")
+        return notices
 
-    shown = fit_rows(rows, caps.chars, notices, measure=len, at_least=0)
-    said = [f"[{notice}]" for notice in notices(shown)]
+    shown = fit_rows(rows, caps.chars, notices_for, measure=len, at_least=0)
+    notices = [f"[{notice}]" for notice in notices_for(shown)]
     text = "\n".join(rows[:shown])
     if rows and not shown:
-        room = caps.chars - len(said[0]) - 1
-        text, shown = rows[0][: max(room, 0)], int(room > 0)
-    whole = not (said or found.coverage.timed_out or found.coverage.skipped)
-    rest = "more exist" if said else "there may be more"
+        room = caps.chars - len(notices[0]) - 1
+        if room > 0:
+            text, shown = rows[0][:room], 1
+    whole = not (notices or found.coverage.timed_out or found.coverage.skipped)
+    rest = "more exist" if notices else "there may be more"
     value = {
-        "stdout": "\n".join(filter(None, [text, *said]))[: caps.chars],
+        "stdout": "\n".join(filter(None, [text, *notices]))[: caps.chars],
         "message": f"Found {shown} {noun}." if whole else f"Showing {shown} {noun}; {rest}.",
     }
     if found.coverage.skipped:
@@ -152,27 +163,13 @@ def _value(found: GrepResult, flags: Flags, caps: _Caps) -> Value:
     return value
 
 
-def _rows(found: GrepResult, flags: Flags, caps: _Caps) -> tuple[list[str], list[Cut]]:
+def _rows(found: GrepResult, flags: Flags, caps: _Caps) -> tuple[list[str], list[tuple[int, str]]]:
     """A row for each result, and each file that has more with the index of its last row."""
     if flags.mode != "content":
         return file_rows(found, flags.mode), []
     after = flags.context if flags.after is None else flags.after
-    lines: list[GrepLine] = []
-    capped, matches = [], 0
-    for path, group in groupby(found.lines, attrgetter("path")):
-        lines += _first_matches(list(group), caps.per_file, after)
-        matches += min(found.counts[path], caps.per_file)
-        if found.counts[path] > caps.per_file:
-            capped.append((matches - 1, path))
+    lines, capped = cap_per_file(found, caps.per_file, after=after)
     if after or (flags.context if flags.before is None else flags.before):
         kept = replace(found, lines=tuple(lines))
         return rows_with_context(kept, caps.chars // 4, format_line), capped
     return [*map(format_line, lines)], capped
-
-
-def _first_matches(lines: list[GrepLine], count: int, after: int) -> list[GrepLine]:
-    numbers = [line.line for line in lines if line.is_match]
-    if len(numbers) <= count:
-        return lines
-    end = min(numbers[count - 1] + after, numbers[count] - 1)
-    return [line for line in lines if line.line <= end]

@@ -21,7 +21,7 @@ class EditArguments(Arguments):
         return [Edit(self.old_string, self.new_string, self.replace_all)]
 
 
-def writer(
+def write_tool(
     name: str, run: Callable[[Call, write.WriteArguments], Output]
 ) -> Tool[write.WriteArguments]:
     """The write tool, with another name and another answer."""

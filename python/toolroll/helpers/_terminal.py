@@ -7,7 +7,7 @@ from toolroll import config
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
 from toolroll.helpers import workspaces
-from toolroll.helpers.output import Output, Value, answer, seconds
+from toolroll.helpers._reply import Reply, Value, reply, seconds
 from toolroll.output.excerpt import excerpt
 from toolroll.requests import CommandRequest, JobRequest
 from toolroll.results.shell import Job
@@ -26,7 +26,7 @@ def run_terminal_command(
     timeout_seconds: float = 30,
     *,
     env: Mapping[str, str | None] | None = None,
-) -> Output:
+) -> Reply:
     """`{command, stdout, stderr, exitCode}`; after a timeout, `errorMessage` and no `exitCode`.
 
     A command that goes on, as a `"BACKGROUND"` one does, has a `processId` for `job`.
@@ -54,14 +54,16 @@ def run_terminal_command(
             )
         return value
 
-    return answer(work, command=command)
+    return reply(work, command=command)
 
 
 def job(
     action: Literal["output", "wait", "kill"], process_id: str, *, timeout_seconds: float = 30
-) -> Output:
-    """A background command's state and its output since the last look: at once, after waiting up
-    to `timeout_seconds` for its end, or after killing it."""
+) -> Reply:
+    """Reports a background command's state, and its output since the last report.
+
+    `output` does so at once, `wait` after up to `timeout_seconds`, and `kill` after ending it.
+    """
 
     def work() -> Value:
         if action not in ("output", "wait", "kill"):
@@ -69,9 +71,9 @@ def job(
         job_id = None if process_id is None else str(process_id)
         request = JobRequest(action, job_id, seconds(timeout_seconds))
         outcome = operations_of(workspaces.shell()).job(request)
-        return {"command": outcome.job and outcome.job.command, **_value(outcome)}
+        return {"command": outcome.job.command if outcome.job else None, **_value(outcome)}
 
-    return answer(work)
+    return reply(work)
 
 
 def _value(outcome: CommandOutcome) -> Value:
@@ -86,7 +88,9 @@ def _value(outcome: CommandOutcome) -> Value:
 
 
 def _status(job: Job) -> str:
-    return "running" if job.running else "error" if job.exit_code or job.killed else "completed"
+    if job.running:
+        return "running"
+    return "error" if job.exit_code or job.killed else "completed"
 
 
 def _text(stream: Captured) -> str:

@@ -43,18 +43,22 @@ def execute(
     cwd: str | None = None,
     split: bool = False,
 ) -> tuple[CommandOutcome, str]:
-    """Runs `command`. The text is empty unless it timed out, and then says what to do."""
-    seconds = running.seconds(call, timeout and (timeout / 1000 if unit == "ms" else timeout))
+    """Runs `command`. Returns its outcome, and a timeout notice that is empty if it finished."""
+    if timeout is not None and unit == "ms":
+        timeout /= 1000
+    seconds = running.seconds(call, timeout)
     outcome = running.run(call, command, timeout=seconds, cwd=cwd, split=split)
+    if not outcome.timed_out:
+        return outcome, ""
     at_most = seconds >= call.limits.bash_max_seconds
     step = "run less at a time" if at_most else "raise the timeout"
-    return outcome, f"timed out after {_time(seconds, unit)}: {step}" * outcome.timed_out
+    return outcome, f"timed out after {_time(seconds, unit)}: {step}"
 
 
-def verdict(outcome: CommandOutcome, late: str) -> tuple[ErrorCode | None, list[str]]:
+def exit_error(outcome: CommandOutcome, timeout_notice: str) -> tuple[ErrorCode | None, list[str]]:
     """The error and its notices, for a system in which a non-zero exit is one."""
-    if late:
-        return "timeout", [late]
+    if timeout_notice:
+        return "timeout", [timeout_notice]
     if outcome.exit_code:
         return "io_error", [*signal_notices(outcome), f"exited with code {outcome.exit_code}"]
     return None, []

@@ -1,18 +1,18 @@
-"""Listings and searches in another system's form, with advice that its arguments can follow."""
+"""Listings and searches in another system's layout, with advice that its arguments can follow."""
 
 import posixpath
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
 from toolroll.output import Output, matches, pages
-from toolroll.results.search import Entry, GlobResult, GrepLine, GrepResult, ListResult
+from toolroll.results.search import Entry, GlobResult, GrepLine, GrepMode, GrepResult, ListResult
 from toolroll.tools import glob
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
 
-Found = GlobResult | GrepResult | ListResult
+SearchResult = GlobResult | GrepResult | ListResult
 
 NARROW = "narrow the search"
 EMPTY = "(empty directory)"
@@ -33,7 +33,7 @@ class FindArguments(Arguments):
 
 def page(
     call: Call,
-    found: Found,
+    found: SearchResult,
     rows: Sequence[str],
     *,
     noun: str,
@@ -45,7 +45,7 @@ def page(
     to_see_ignored: str = "name one as path",
 ) -> Output:
     """As many of `rows` as fit, or the text `nothing`. `pages.search_page` explains the rest."""
-    ignored = [f"ignored paths were skipped: {to_see_ignored}"] * found.coverage.ignored
+    ignored = [f"ignored paths were skipped: {to_see_ignored}"] if found.coverage.ignored else []
     output = pages.search_page(
         call,
         rows,
@@ -62,21 +62,17 @@ def page(
     return output
 
 
-def step_for(found: Found, rows: Sequence[str], limit: int) -> str:
-    """Raising `limit` helps only if that is what ended the page."""
+def next_step(found: SearchResult, rows: Sequence[str], limit: int) -> str:
+    """Advice on how to see more. Raising `limit` helps only if that is what ended the page."""
     return f"raise limit or {NARROW}" if found.truncated and len(rows) == limit else NARROW
 
 
-def search(call: Call, args: Arguments, **overrides: Any) -> GrepResult:
-    """Greps for no more than could be shown. Fields of `args` are named as `Workspace.grep`'s."""
-    asked = {**vars(args), **overrides}
-    if asked.get("mode") == "files_with_matches":
-        asked["mode"] = "files"
-    width = call.limits.grep_line_chars
-    return call.workspace.grep(**asked, width=width, max_bytes=call.budget)
+def grep_mode(mode: OutputMode) -> GrepMode:
+    """toolroll's name for another system's output mode."""
+    return "files" if mode == "files_with_matches" else mode
 
 
-def spaced(line: GrepLine) -> str:
+def spaced_line(line: GrepLine) -> str:
     """`path:N: text`, or `path-N- text` for context."""
     mark = ":" if line.is_match else "-"
     return f"{line.path}{mark}{line.line}{mark} {matches.marked_text(line)}"
@@ -88,7 +84,7 @@ def one_level(pattern: str) -> str:
     return f"{sign}./{name}" if name and "/" not in name else pattern
 
 
-def finder(name: str, *, nothing: str) -> Tool[FindArguments]:
+def glob_tool(name: str, *, nothing: str) -> Tool[FindArguments]:
     """A glob tool whose results are relative to its `path`."""
 
     def run(call: Call, args: FindArguments) -> Output:
@@ -96,7 +92,7 @@ def finder(name: str, *, nothing: str) -> Tool[FindArguments]:
         found = call.workspace.glob(args.pattern, path=args.path, limit=limit)
         base = call.operations.locate(args.path or ".").path
         rows = [_relative(path, base, call.config.root) for path in found.paths]
-        step = step_for(found, rows, limit)
+        step = next_step(found, rows, limit)
         return page(call, found, rows, noun="files", nothing=nothing, step=step)
 
     description = f"{glob.DESCRIPTION} Results are relative to path."
@@ -111,7 +107,7 @@ def finder(name: str, *, nothing: str) -> Tool[FindArguments]:
 
 
 def folder(call: Call, path: str, *, hidden: bool = True, details: bool = False) -> ListResult:
-    """One level, whatever the ignore rules say."""
+    """Lists one level of a folder, whatever the ignore rules say."""
     return call.workspace.list(path, include_hidden=hidden, include_ignored=True, details=details)
 
 
@@ -121,14 +117,17 @@ def listing(call: Call, found: ListResult, rows: Sequence[str], *, step: str) ->
 
 
 def by_name(entry: Entry) -> tuple[str, str]:
+    """A sort key: alphabetical, ignoring case."""
     return entry.name.casefold(), entry.name
 
 
 def folders_first(entry: Entry) -> tuple[bool, tuple[str, str]]:
+    """A sort key: folders before files, each alphabetical."""
     return entry.kind != "dir", by_name(entry)
 
 
 def _relative(path: str, base: str, root: str) -> str:
+    """The root-relative `path` as seen from the folder `base`."""
     if path.startswith(f"{base}/"):
         return path[len(base) + 1 :]
     if base == ".":

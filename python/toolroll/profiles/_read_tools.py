@@ -6,7 +6,7 @@ from pydantic import Field
 
 from toolroll.errors import ToolError
 from toolroll.output import Output, file_page
-from toolroll.profiles.forms import Unadvertised, within
+from toolroll.profiles._common import Unadvertised, with_budget
 from toolroll.tools import read
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.definition import Call
@@ -34,7 +34,7 @@ def lines(
 
 def raw(call: Call, args: ReadArguments) -> Output:
     """The text without numbers. Its last newline is shown unless `limit` ends the page."""
-    output = lines(within(call, call.budget - 1), args, lambda number, line: line)
+    output = lines(with_budget(call, call.budget - 1), args, lambda number, line: line)
     page = output.data
     ended = page.final_newline and len(page.lines) != args.limit
     # The pipeline drops one newline before notices, and it must not be that of a blank line.
@@ -43,7 +43,7 @@ def raw(call: Call, args: ReadArguments) -> Output:
     return output
 
 
-def inside_the_file(output: Output) -> Output:
+def require_lines(output: Output) -> Output:
     """`output`, or an error if it starts past the last line."""
     page = output.data
     if page.total_lines and not page.lines:

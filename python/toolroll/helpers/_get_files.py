@@ -1,4 +1,4 @@
-"""get_files."""
+"""`get_files`: the whole text of several files, with a marker for each that cannot be given."""
 
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
@@ -48,7 +48,10 @@ def get_files(
 
 
 class _Reader:
-    """Lists each folder once, to learn from a walk what the rules leave out of it."""
+    """Reads the files of one `get_files` call.
+
+    A file is ignored if its folder's listing leaves it out, so each folder is listed once.
+    """
 
     def __init__(self, workspace: Workspace, file_filter: FileFilter | None) -> None:
         self._workspace, self._filter = workspace, file_filter
@@ -88,6 +91,7 @@ class _Reader:
         return str(status)
 
     def _ignored(self, path: str) -> bool:
+        """Whether the ignore rules leave out `path`, or a folder above it."""
         while path not in ("", "."):
             folder = posixpath.dirname(path)
             if folder not in self._visible:

@@ -16,6 +16,7 @@ def field(value: Any, *path: str) -> Any:
 
 
 def has(value: Any, name: str) -> bool:
+    """Whether an SDK's object, or its JSON, has the field `name`."""
     return name in value if isinstance(value, Mapping) else hasattr(value, name)
 
 
@@ -30,7 +31,7 @@ def items(response: Any, name: str) -> list[Any]:
 
 
 def text(result: ToolResult) -> str:
-    """Never blank, which some providers reject and models take for a fault."""
+    """A result's text. It is never blank, which some providers reject and models take amiss."""
     return result.text if result.text.strip() else "[no output]"
 
 
@@ -48,6 +49,7 @@ class Hints(NamedTuple):
 
 
 def hints(kit: Toolkit, name: str) -> Hints:
+    """The annotations of the tool that is offered as `name`."""
     tool = pipeline_of(kit).tools[name]
     reaches = tool.effect in ("run", "fetch") if tool.source == "builtin" else None
     read_only = tool.effect == "read"

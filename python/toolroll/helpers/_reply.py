@@ -6,13 +6,13 @@ from typing import Any
 from toolroll.errors import ToolError
 
 Value = dict[str, Any]
-Output = list[dict[str, Any]]
+Reply = list[dict[str, Any]]
 
 _FOREVER_SECONDS = 1e9
 
 
-def answer(work: Callable[[], Value], **subject: Any) -> Output:
-    """What `work` gives, or why it failed, after the `subject` that both are about."""
+def reply(work: Callable[[], Value], **subject: Any) -> Reply:
+    """Codebuff's reply: the fields of `subject`, then the value of `work` or its error."""
     try:
         value = work()
     except ToolError as error:
@@ -23,13 +23,14 @@ def answer(work: Callable[[], Value], **subject: Any) -> Output:
 
 
 def require_counts(**values: object) -> None:
+    """Raises `invalid_input` unless every value is a positive whole number."""
     for name, value in values.items():
         if not isinstance(value, int) or value < 1:
             raise ToolError("invalid_input", f"{name} must be a whole number, 1 or more.")
 
 
 def seconds(timeout_seconds: float) -> float:
-    """A finite time, even for no limit."""
+    """A helper's timeout as a finite number of seconds. -1 stands for no limit."""
     if timeout_seconds == -1:
         return _FOREVER_SECONDS
     if isinstance(timeout_seconds, int | float) and timeout_seconds > 0:

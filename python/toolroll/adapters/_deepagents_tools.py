@@ -1,4 +1,4 @@
-"""The operations behind deepagents' tools. Its middleware does the wording, so these give data.
+"""The tools behind deepagents' backend. Its middleware does the wording, so these give data.
 
 The pipeline bounds only text, so each keeps its own data within the call's budget.
 """
@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from pydantic import Field, computed_field
 
-from toolroll.adapters import _commands
-from toolroll.adapters._requests import vendor_tool
+from toolroll.adapters import _vendor_shell
+from toolroll.adapters._tool_calls import vendor_tool
 from toolroll.errors import ToolError
 from toolroll.output import Output, command, pages
 from toolroll.output.budget import fit_rows, head, size
@@ -25,12 +25,11 @@ class _PathArguments(Arguments):
 
 
 def _list(call: Call, args: _PathArguments) -> Output:
-    """A listing has no way to say that it is cut, so it is whole or an error."""
+    """Lists a folder whole or fails, since deepagents' listing cannot say that it is cut."""
     most = call.budget // 2
     found = call.workspace.list(args.path, limit=most, include_ignored=True, details=True)
-    if found.truncated or fit_rows([e.path for e in found.entries], call.budget) < len(
-        found.entries
-    ):
+    paths = [entry.path for entry in found.entries]
+    if found.truncated or fit_rows(paths, call.budget) < len(paths):
         message = f"{found.total} entries are too many to list. Use glob with a pattern."
         raise ToolError("too_large", message)
     return Output("", data=found)
@@ -92,8 +91,8 @@ def _download(call: Call, args: _PathArguments) -> Output:
     return Output("", data=call.operations.read_bytes(args.path, call.limits.edit_file_bytes))
 
 
-def _execute(call: Call, args: _commands.CommandArguments) -> Output:
-    return command.render(call, *_commands.run(call, args))
+def _execute(call: Call, args: _vendor_shell.CommandArguments) -> Output:
+    return command.render(call, *_vendor_shell.run(call, args))
 
 
 class _EditArguments(Replacement, _PathArguments):
@@ -108,7 +107,7 @@ class _DeleteArguments(_PathArguments):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def patch(self) -> str:
-        """For `approve`, which expects apply_patch to have this argument."""
+        """The deletion as a patch, since `approve` expects apply_patch to have one."""
         return f"*** Begin Patch\n*** Delete File: {self.path}\n*** End Patch"
 
 
@@ -134,7 +133,7 @@ READ = vendor_tool("read", _ReadArguments, _read)
 GLOB = vendor_tool("read", _SearchArguments, _glob)
 GREP = vendor_tool("read", _SearchArguments, _grep)
 DOWNLOAD = vendor_tool("read", _PathArguments, _download)
-EXECUTE = vendor_tool("run", _commands.CommandArguments, _execute)
+EXECUTE = vendor_tool("run", _vendor_shell.CommandArguments, _execute)
 EDIT = vendor_tool("write", _EditArguments, _edit)
 UPLOAD = vendor_tool("write", _UploadArguments, _upload)
 DELETE = vendor_tool("write", _DeleteArguments, _delete)
