@@ -143,7 +143,7 @@ def absolute(root: StrPath, backend: Any) -> str:
 
 def strip_protocol(backend: Any, url: str) -> str:
     """The path in `url`, as an fsspec file system reads it. fsspec has no public name for this."""
-    return str(backend._strip_protocol(url))
+    return str(backend._strip_protocol(url))  # noqa: SLF001
 
 
 def is_fsspec(value: object) -> bool:

@@ -373,7 +373,7 @@ def operations_of(workspace: Workspace) -> Operations:
 
     It is no attribute, since whatever `Workspace` shows is public for good.
     """
-    return workspace._operations
+    return workspace._operations  # noqa: SLF001
 
 
 def choose_edits(

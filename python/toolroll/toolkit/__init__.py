@@ -141,4 +141,4 @@ def pipeline_of(kit: Toolkit) -> Pipeline:
 
     It is no attribute, since whatever `Toolkit` shows is public for good.
     """
-    return kit._pipeline
+    return kit._pipeline  # noqa: SLF001
