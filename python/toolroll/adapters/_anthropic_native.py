@@ -127,7 +127,7 @@ class _InsertArguments(Arguments):
 def _insert(call: Call, args: _InsertArguments) -> Output:
     result = call.change(InsertLines(args.path, args.insert_line, args.insert_text))
     summary = f"Edited {result.files[0].path}: inserted after line {args.insert_line}"
-    return with_diff(call, summary, result, [])
+    return with_diff(call, summary, result, result.notices)
 
 
 _REPLACE: Tool[Any] = replace(edit.TOOL, arguments=_ReplaceArguments)

@@ -23,6 +23,8 @@ class PlannedFile:
         self.executable: bool | None = None
         self.replacements = 0
         self.tolerant = False
+        # What the caller should know about the change, for `FileChange.notices`.
+        self.notices: list[str] = []
         # Whether the caller gave the whole content, and so knows it.
         self.rewritten = False
         # Whether the result lists it even if it ends up unchanged. The source of a copy is not.

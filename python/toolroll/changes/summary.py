@@ -95,6 +95,7 @@ def _file_change(
         replacements=file.replacements if file else 0,
         tolerant=file.tolerant if file else False,
         changed=diff is not None,
+        notices=tuple(dict.fromkeys(file.notices)) if file else (),
     )
 
 

@@ -28,8 +28,7 @@ def write_tool(
     return replace(write.TOOL, name=name, run=run)
 
 
-def tolerance_notices(result: ChangeResult) -> list[str]:
-    """A notice if the change's text matched only tolerantly."""
-    if not result.tolerant:
-        return []
-    return ["fuzzy match: whitespace or punctuation differed; check the result"]
+def change_notices(result: ChangeResult) -> list[str]:
+    """The change's own notices, after one that says if its text matched only tolerantly."""
+    fuzzy = "fuzzy match: whitespace or punctuation differed; check the result"
+    return [fuzzy, *result.notices] if result.tolerant else [*result.notices]

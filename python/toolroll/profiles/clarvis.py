@@ -145,19 +145,19 @@ def _write(call: Call, args: write.WriteArguments) -> Output:
     result = call.change(WriteFile(args.path, args.content))
     file = result.files[0]
     how = "created" if file.action == "added" else "overwritten"
-    return Output(f"Wrote {file.size} bytes to {file.path} ({how}).")
+    return Output(f"Wrote {file.size} bytes to {file.path} ({how}).", file.notices)
 
 
 def _edit(call: Call, args: _edit_tools.EditArguments) -> Output:
     result = call.change(EditFile(args.path, args.as_edits()))
     text = f"Replaced {counted(result.replacements, 'occurrence')} in {result.files[0].path}."
-    return Output(text, _edit_tools.tolerance_notices(result))
+    return Output(text, _edit_tools.change_notices(result))
 
 
 def _multi_edit(call: Call, args: MultiEditArguments) -> Output:
     result = call.change(EditFile(args.path, [each.as_edit() for each in args.edits]))
     text = f"Applied {counted(len(args.edits), 'edit')} to {result.files[0].path}."
-    return Output(text, _edit_tools.tolerance_notices(result))
+    return Output(text, _edit_tools.change_notices(result))
 
 
 def _refuse_repeated_paths(patch: str) -> None:
@@ -181,7 +181,7 @@ def _patch(call: Call, args: apply_patch.ApplyPatchArguments) -> Output:
     _refuse_repeated_paths(args.patch)
     result = call.change(ApplyPatch(args.patch))
     rows = ["Applied patch:", *map(_patched_file, result.files)]
-    return pages.changed_files_page(call, rows, _edit_tools.tolerance_notices(result))
+    return pages.changed_files_page(call, rows, _edit_tools.change_notices(result))
 
 
 def _patched_file(file: FileChange) -> str:

@@ -84,13 +84,13 @@ def _edit(call: Call, args: EditArguments) -> Output:
         call,
         f"Successfully replaced text in {args.path}.",
         result,
-        _edit_tools.tolerance_notices(result),
+        _edit_tools.change_notices(result),
     )
 
 
 def _write(call: Call, args: write.WriteArguments) -> Output:
     result = call.change(WriteFile(args.path, args.content))
-    return Output(f"Successfully wrote {result.files[0].size} bytes to {args.path}")
+    return Output(f"Successfully wrote {result.files[0].size} bytes to {args.path}", result.notices)
 
 
 def _grep(call: Call, args: GrepArguments) -> Output:

@@ -82,13 +82,13 @@ def _read(call: Call, args: _read_tools.ReadArguments) -> Output:
 def _write(call: Call, args: write.WriteArguments) -> Output:
     result = call.change(WriteFile(args.path, args.content))
     size = result.files[0].size
-    return Output(f"Wrote {size} bytes to {args.path}", metadata={"bytes": size})
+    return Output(f"Wrote {size} bytes to {args.path}", result.notices, metadata={"bytes": size})
 
 
 def _edit(call: Call, args: EditArguments) -> Output:
     result = call.change(EditFile(args.path, args.as_edits(), exact=True))
     text = f"Edited {args.path} ({counted(result.replacements, 'replacement')})"
-    return Output(text, metadata={"replacements": result.replacements})
+    return Output(text, result.notices, metadata={"replacements": result.replacements})
 
 
 def _grep(call: Call, args: GrepArguments) -> Output:
@@ -113,7 +113,7 @@ def _patch(call: Call, args: PatchArguments) -> Output:
     actions = [file.action.replace("modified", "updated") for file in result.files]
     counts = {action: actions.count(action) for action in ("added", "updated", "deleted")}
     text = f"Applied patch: {counted(len(actions), 'file operation')}"
-    return Output(text, _edit_tools.tolerance_notices(result), counts)
+    return Output(text, _edit_tools.change_notices(result), counts)
 
 
 def _todowrite(call: Call, args: TodoArguments) -> Output:

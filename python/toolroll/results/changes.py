@@ -14,7 +14,8 @@ class FileChange:
 
     A moved file is `modified` at its new `path`. `size` is in bytes, after the change. `added` and
     `removed` count lines. `replacements` counts an edit's matches, and `tolerant` says that some
-    text matched only loosely. `changed` is False if the file already was as asked.
+    text matched only loosely. `changed` is False if the file already was as asked. `notices`
+    say what else the caller should know about this file's change.
     """
 
     path: str
@@ -26,6 +27,7 @@ class FileChange:
     replacements: int = 0
     tolerant: bool = False
     changed: bool = True
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,3 +51,10 @@ class ChangeResult:
     @property
     def tolerant(self) -> bool:
         return any(file.tolerant for file in self.files)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """The notices of all the files. If there are several files, each starts with its path."""
+        if len(self.files) == 1:
+            return self.files[0].notices
+        return tuple(f"{file.path}: {notice}" for file in self.files for notice in file.notices)

@@ -44,6 +44,7 @@ def render(call: Call, result: ChangeResult) -> Output:
         "unchanged:": [file.path for file in files if not file.changed],
     }
     notices = [f"{label} {_some(names)}" for label, names in remarks.items() if names]
+    notices += result.notices
     return pages.changed_files_page(call, rows, notices if rows else ["the patch changes nothing"])
 
 

@@ -48,7 +48,8 @@ def run(call: Call, args: EditArguments) -> Output:
     same = f"Unchanged: {file.path} already has the new text"
     summary = f"Edited {file.path}: {count}" if file.changed else same
     tolerant = "tolerant match, not exact: whitespace or punctuation differed; check the diff"
-    output = with_diff(call, summary, result, [tolerant] if file.tolerant else [])
+    notices = [tolerant] if file.tolerant else []
+    output = with_diff(call, summary, result, [*notices, *file.notices])
     output.metadata.update(replacements=file.replacements, tolerant=file.tolerant)
     return output
 

@@ -20,7 +20,7 @@ def run(call: Call, args: WriteArguments) -> Output:
     verb = "Created" if file.action == "added" else "Replaced"
     text = f"{verb} {file.path}: {counted(file.size, 'byte')}"
     same = "unchanged: it already had this text, and a file keeps its line endings"
-    return Output(text, [] if file.changed else [same])
+    return Output(text, [*file.notices] if file.changed else [same, *file.notices])
 
 
 TOOL = Tool(

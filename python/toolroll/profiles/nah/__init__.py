@@ -58,12 +58,13 @@ def _edit(call: Call, args: _edit_tools.EditArguments) -> Output:
     request = EditFile(args.path, args.as_edits(), exact=True, short_chars=_SHORT_TEXT_CHARS)
     result = call.change(request)
     text = f"Replaced {counted(result.replacements, 'occurrence')} in {args.path}"
-    return Output(text, _size_notice(result))
+    return Output(text, [*_size_notice(result), *result.notices])
 
 
 def _write(call: Call, args: write.WriteArguments) -> Output:
     result = call.change(WriteFile(args.path, args.content))
-    return Output(f"Wrote {len(args.content)} characters to {args.path}", _size_notice(result))
+    text = f"Wrote {len(args.content)} characters to {args.path}"
+    return Output(text, [*_size_notice(result), *result.notices])
 
 
 def _size_notice(result: ChangeResult) -> list[str]:
