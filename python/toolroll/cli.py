@@ -90,13 +90,15 @@ def _grep(kit: Toolkit, args: argparse.Namespace) -> int:
         word=args.word_regexp,
         invert=args.invert_match,
         context=args.context,
+        before=args.before_context,
+        after=args.after_context,
         limit=args.limit,
         include_ignored=args.include_ignored,
     )
     lines: Iterable[str]
     if mode != "content":
         lines = matches.file_rows(found, mode)
-    elif args.context:
+    elif args.context or args.before_context or args.after_context:
         lines = matches.rows_with_context(found, sys.maxsize, matches.format_line)
     else:
         lines = map(matches.format_line, found.matches)
@@ -151,7 +153,7 @@ def _parser() -> argparse.ArgumentParser:
     offer.add_argument("--allow-host", action="append", metavar="HOST", help="open it to webfetch")
     search = argparse.ArgumentParser(add_help=False)
     search.add_argument("pattern")
-    search.add_argument("path", nargs="?")
+    search.add_argument("path", nargs="*")
     search.add_argument("--limit", type=int, metavar="N", help="stop after N results")
     search.add_argument("--include-ignored", action="store_true", help="lift the ignore rules")
 
@@ -177,6 +179,8 @@ def _add_grep_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-g", "--glob", action="append")
     parser.add_argument("-t", "--type", action="append")
     parser.add_argument("-C", "--context", type=int, default=0, metavar="N")
+    parser.add_argument("-B", "--before-context", type=int, metavar="N")
+    parser.add_argument("-A", "--after-context", type=int, metavar="N")
     parser.add_argument("-c", "--count", action="store_true")
     parser.add_argument("-l", "--files-with-matches", action="store_true")
     parser.add_argument("-i", "--ignore-case", action="store_true")

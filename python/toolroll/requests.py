@@ -41,8 +41,8 @@ class ListRequest:
 class GlobRequest:
     """A page of the files that match a glob. `timeout` replaces `Limits.search_seconds`."""
 
-    pattern: str
-    path: StrPath
+    patterns: Sequence[str]
+    paths: Sequence[StrPath] = (".",)
     sort: Literal["path", "mtime"] = "path"
     offset: int = 0
     limit: int | None = None
@@ -56,7 +56,7 @@ class GrepRequest:
     """A page of a search of file contents. `Workspace.grep` explains the fields."""
 
     pattern: str
-    path: StrPath
+    paths: Sequence[StrPath] = (".",)
     globs: Sequence[str] = ()
     types: Sequence[str] = ()
     mode: GrepMode = "content"

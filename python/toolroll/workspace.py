@@ -125,9 +125,9 @@ class Workspace:
 
     def glob(
         self,
-        pattern: str,
+        pattern: str | Iterable[str],
         *,
-        path: StrPath | None = None,
+        path: StrPath | Iterable[StrPath] | None = None,
         limit: int | None = None,
         offset: int = 0,
         sort: Literal["path", "mtime"] = "path",
@@ -140,8 +140,8 @@ class Workspace:
         if sort not in ("path", "mtime"):
             raise ToolError("invalid_input", "sort must be path or mtime.")
         request = GlobRequest(
-            pattern=pattern,
-            path=path or ".",
+            patterns=strings(pattern),
+            paths=_search_paths(path),
             sort=sort,
             offset=offset,
             limit=limit,
@@ -154,7 +154,7 @@ class Workspace:
         self,
         pattern: str,
         *,
-        path: StrPath | None = None,
+        path: StrPath | Iterable[StrPath] | None = None,
         glob: str | Iterable[str] | None = None,
         mode: GrepMode = "content",
         ignore_case: bool = False,
@@ -174,7 +174,7 @@ class Workspace:
         width: int | None = None,
         max_bytes: int | None = None,
     ) -> GrepResult:
-        """Searches the file, folder or glob `path`.
+        """Searches the file, folder or glob `path`, or several.
 
         `limit` and `offset` count matching lines in content mode, and files in the others. `types`
         are ripgrep's file type names. `width` cuts each line to a window of that many characters
@@ -184,7 +184,7 @@ class Workspace:
         _require_at_least(0, offset=offset, context=context, before=before, after=after)
         request = GrepRequest(
             pattern=pattern,
-            path=path or ".",
+            paths=_search_paths(path),
             globs=strings(glob) if glob else (),
             types=strings(types) if types else (),
             mode=mode,
@@ -407,6 +407,15 @@ def _text(name: str, value: object) -> str:
         raise ToolError("invalid_input", f"{name} must be a string.")
     hint = '; "" deletes' if name == "new_string" else ""
     raise ToolError("invalid_input", f"{name} is required{hint}.")
+
+
+def _search_paths(path: StrPath | Iterable[StrPath] | None) -> tuple[StrPath, ...]:
+    """The paths that a search is given, or else the root."""
+    if not path:
+        return (".",)
+    if isinstance(path, str | bytes) or not isinstance(path, Iterable):
+        return (path,)
+    return tuple(each or "." for each in path) or (".",)
 
 
 def _require_at_least(minimum: int, **values: int | None) -> None:

@@ -98,13 +98,13 @@ class LocalOperations:
         try:
             return self._engine.glob(request, cancellation.flag())
         except ToolError as error:
-            raise suggestions.explain(self._engine, request.path, error) from None
+            raise suggestions.explain(self._engine, request.paths[0], error) from None
 
     def grep(self, request: GrepRequest) -> GrepResult:
         try:
             return self._engine.grep(request, cancellation.flag())
         except ToolError as error:
-            raise suggestions.explain(self._engine, request.path, error) from None
+            raise suggestions.explain(self._engine, request.paths[0], error) from None
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         self._engine.warm(progress, cancellation.flag())

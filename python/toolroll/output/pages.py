@@ -98,9 +98,9 @@ def changed_files_page(call: RenderContext, rows: Sequence[str], notices: Sequen
     return Output("\n".join(rows[:shown]), notices_for(shown), truncated=shown < len(rows))
 
 
-def glob_list_hint(glob: str | None) -> str | None:
+def glob_list_hint(globs: Sequence[str]) -> str | None:
     """A hint for a glob that matched nothing and looks like a list of globs."""
-    if glob and "," in glob and "{" not in glob:
+    if any("," in glob and "{" not in glob for glob in globs):
         return "several globs go in braces: {*.c,*.h}"
     return None
 

@@ -91,7 +91,7 @@ class Notes:
         """The notes' paths, and what could not be listed."""
         # Personal notes are often gitignored.
         request = GlobRequest(
-            pattern="*.{md,markdown}", path=NOTES, limit=MAX_NOTES, include_ignored=True
+            patterns=["*.{md,markdown}"], paths=[NOTES], limit=MAX_NOTES, include_ignored=True
         )
         try:
             if self._engine.locate(NOTES).kind != "dir":

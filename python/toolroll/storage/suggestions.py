@@ -116,7 +116,7 @@ def _is_usable(engine: _native.Engine, path: str) -> bool:
 def _same_name_elsewhere(engine: _native.Engine, name: str) -> list[str]:
     """Files of this name in any folder, as far as a short search finds them."""
     pattern = re.sub(r"[][*?{}!,]", r"\\\g<0>", name)
-    request = GlobRequest(pattern=pattern, path=".", limit=_SUGGESTIONS, timeout=_ELSEWHERE_SECONDS)
+    request = GlobRequest(patterns=[pattern], limit=_SUGGESTIONS, timeout=_ELSEWHERE_SECONDS)
     try:
         return list(engine.glob(request, cancellation.flag()).paths)
     except ToolError:

@@ -7,15 +7,21 @@ from pydantic import Field
 
 from toolroll.errors import ToolError
 from toolroll.output import Output, pages
-from toolroll.tools.arguments import Arguments, from_limits
+from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments, as_list
 
 
-class GlobArguments(Arguments):
-    spellings = {"pattern": ("glob",)}
+class GlobArguments(SearchArguments):
+    spellings = {
+        "pattern": ("glob", "globs", "patterns", "filepattern", "filemask", "include", "name"),
+        "path": ("paths", "folder", "cwd", "root", "searchpath", "targetdirectory"),
+        "sort": ("sortby",),
+        "include_ignored": ("noignore", "includeignoredfiles"),
+    }
 
-    pattern: str
-    path: str | None = Field(None, description="Folder that the pattern is relative to")
+    pattern: OneOrMore
+    path: OneOrMore | None = Field(None, description="Folder that the pattern is relative to")
     limit: int | None = from_limits("glob_paths")
     offset: int = Field(0, ge=0)
     sort: Literal["path", "mtime"] = Field("path", description="mtime: newest first")
@@ -54,11 +60,11 @@ def run(call: Call, args: GlobArguments) -> Output:
 
 def _hint(call: Call, args: GlobArguments) -> str | None:
     """The likely mistake behind a glob that found nothing, if one can be told."""
-    if set(args.pattern).isdisjoint("*?[{!"):
+    if isinstance(args.pattern, str) and set(args.pattern).isdisjoint("*?[{!"):
         with suppress(ToolError):
             if call.workspace.glob(f"{args.pattern}/**", path=args.path, limit=1).paths:
                 return "that is a folder: add /** for its files"
-    return pages.glob_list_hint(args.pattern)
+    return pages.glob_list_hint(as_list(args.pattern))
 
 
 TOOL = Tool(

@@ -8,33 +8,52 @@ from pydantic import BeforeValidator, Field
 from toolroll.config import Config
 from toolroll.output import Output, matches, pages
 from toolroll.results.search import GrepMode, GrepResult
-from toolroll.tools.arguments import Arguments, from_limits
+from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments, as_list
 
 MAX_CONTEXT = 1000
 
+_OTHER_MODES = {
+    "files_with_matches": "files",
+    "filenames": "files",
+    "paths": "files",
+    "count_matches": "count",
+    "lines": "content",
+    "matches": "content",
+}
+
 
 def _mode(given: Any) -> Any:
-    return "files" if given == "files_with_matches" else given
+    return _OTHER_MODES.get(given, given) if isinstance(given, str) else given
 
 
-def _glob(given: Any) -> Any:
-    """Joins a list of globs into one `{a,b}` glob, unless one of them excludes."""
-    wanted = isinstance(given, list) and all(isinstance(g, str) and g[:1] != "!" for g in given)
-    return f"{{{','.join(given)}}}" if wanted else given
+class GrepArguments(SearchArguments):
+    spellings = {
+        "pattern": ("regexp", "e", "search", "searchterm", "searchpattern", "substringpattern"),
+        "path": ("paths", "files", "folder", "searchpath", "relativepath", "targetdirectory"),
+        "glob": ("g", "globs", "globpattern", "includes", "includepattern", "includeglob"),
+        "type": ("t", "types", "filetype", "filetypes", "language", "lang"),
+        "ignore_case": ("insensitive",),
+        "literal": ("f", "fixedstring", "fixed", "literaltext"),
+        "multiline": ("u",),
+        "before": ("b", "beforecontext", "contextbefore", "linesbefore", "contextlinesbefore"),
+        "after": ("a", "aftercontext", "contextafter", "linesafter", "contextlinesafter"),
+        "limit": ("maxmatches", "totalmaxmatches"),
+        "include_ignored": ("noignore", "includeignoredfiles"),
+    }
 
-
-class GrepArguments(Arguments):
     pattern: str
-    path: str | None = Field(None, description="File, folder or glob")
-    glob: Annotated[str | None, BeforeValidator(_glob)] = Field(
-        None, description="Only these files, e.g. *.{ts,tsx} or !*.md"
-    )
+    path: OneOrMore | None = Field(None, description="File, folder or glob")
+    glob: OneOrMore | None = Field(None, description="Only these files, e.g. *.{ts,tsx} or !*.md")
+    type: OneOrMore | None = Field(None, description="As rg -t, e.g. py")
     mode: Annotated[GrepMode, BeforeValidator(_mode)] = "content"
     ignore_case: bool = False
     literal: bool = Field(False, description="Plain text, not a regex")
     multiline: bool = Field(False, description="Let a match span lines")
     context: int = Field(0, ge=0, le=MAX_CONTEXT, description="Lines around each match")
+    before: int | None = Field(None, ge=0, le=MAX_CONTEXT)
+    after: int | None = Field(None, ge=0, le=MAX_CONTEXT)
     limit: int | None = from_limits("grep_matches")
     offset: int = Field(0, ge=0)
     include_hidden: bool = True
@@ -51,15 +70,22 @@ def describe(config: Config) -> str:
 
 def run(call: Call, args: GrepArguments) -> Output:
     limits = call.limits
+    # Where a schema makes every argument required, a model sends 0 for those it does not need.
+    before, after = args.before, args.after
+    if not before and not after:
+        before = after = None
     found = call.workspace.grep(
         args.pattern,
         path=args.path,
         glob=args.glob,
+        types=args.type,
         mode=args.mode,
         ignore_case=args.ignore_case,
         literal=args.literal,
         multiline=args.multiline,
         context=args.context,
+        before=before,
+        after=after,
         limit=pages.row_limit(call, args.limit, limits.grep_matches),
         offset=args.offset,
         include_hidden=args.include_hidden,
@@ -68,7 +94,8 @@ def run(call: Call, args: GrepArguments) -> Output:
         max_bytes=call.budget,
     )
     if args.mode == "content":
-        rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=args.context > 0)
+        grouped = bool(args.context or before or after)
+        rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
     else:
         rows, cuts = matches.file_rows(found, args.mode), []
     output = pages.search_page(
@@ -88,9 +115,10 @@ def run(call: Call, args: GrepArguments) -> Output:
 def _hint(args: GrepArguments, found: GrepResult) -> str | None:
     """The likely mistake behind a search that found nothing, if one can be told."""
     if found.coverage.no_files:
-        if hint := pages.glob_list_hint(args.glob):
+        globs = as_list(args.glob)
+        if hint := pages.glob_list_hint(globs):
             return hint
-        return "it is relative to path" if args.path and "/" in (args.glob or "") else None
+        return "it is relative to path" if args.path and "/" in "".join(globs) else None
     if not args.literal and re.search(r"[\w)]\\\|[\w(]", args.pattern):
         return "for alternatives write |, not \\|"
     return None

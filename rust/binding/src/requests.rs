@@ -52,8 +52,8 @@ pub fn glob(request: &Bound<'_, PyAny>) -> PyResult<(GlobRequest, Option<Duratio
         _ => return Err(error::invalid_input("sort must be path or mtime.")),
     };
     let glob = GlobRequest {
-        pattern: field!(request.pattern as FsBytes).0,
-        path: path(request)?,
+        patterns: FsBytes::unwrap_all(field!(request.patterns)),
+        paths: paths(request)?,
         order,
         page: page(request)?,
         scope: scope(request)?,
@@ -65,7 +65,7 @@ pub fn glob(request: &Bound<'_, PyAny>) -> PyResult<(GlobRequest, Option<Duratio
 pub fn grep(request: &Bound<'_, PyAny>) -> PyResult<GrepRequest> {
     let pattern = field!(request.pattern as Bound<'_, PyString>);
     Ok(GrepRequest {
-        path: path(request)?,
+        paths: paths(request)?,
         globs: FsBytes::unwrap_all(field!(request.globs)),
         types: field!(request.types),
         pattern: pattern.to_str().map_err(|_| error::lone_surrogate())?.to_owned(),
@@ -94,6 +94,10 @@ pub fn grep(request: &Bound<'_, PyAny>) -> PyResult<GrepRequest> {
 
 fn path(request: &Bound<'_, PyAny>) -> PyResult<EscapedPath> {
     Ok(EscapedPath::new(field!(request.path as FsBytes).0))
+}
+
+fn paths(request: &Bound<'_, PyAny>) -> PyResult<Vec<EscapedPath>> {
+    Ok(FsBytes::unwrap_all(field!(request.paths)).into_iter().map(EscapedPath::new).collect())
 }
 
 fn page(request: &Bound<'_, PyAny>) -> PyResult<Page> {

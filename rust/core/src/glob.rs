@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::io;
 
 use crate::source::Kind;
-use crate::walk::{Filter, Start, Visitor, WalkEntry};
+use crate::walk::{Filter, Start, Starts, Visitor, WalkEntry};
 use crate::{Access, Coverage, Deadline, Engine, EscapedPath, Page, Result, Scope};
 
 /// Which files to find.
 pub struct GlobRequest {
-    /// The glob that their paths match, starting at `path`.
-    pub pattern: Vec<u8>,
-    /// The folder to search.
-    pub path: EscapedPath,
+    /// The globs that select them, starting at each of `paths`.
+    pub patterns: Vec<Vec<u8>>,
+    /// The folders to search.
+    pub paths: Vec<EscapedPath>,
     /// How the files are sorted before they are cut into pages.
     pub order: GlobOrder,
     /// Which of them to give.
@@ -61,16 +61,19 @@ impl Visitor for FileFinder {
 impl Engine {
     /// A page of the matching files.
     pub fn glob(&self, request: &GlobRequest, deadline: &Deadline<'_>) -> Result<GlobPage> {
-        let base = self.locate(&request.path, Access::READ)?;
-        base.require(Kind::Folder)?;
-        let starts = Start::of_glob(&self.confinement, &base, &request.pattern, false)?;
+        let starts = Starts::gather(&request.paths, |path| {
+            let base = self.locate(path, Access::READ)?;
+            base.require(Kind::Folder)?;
+            Start::of_glob(&self.confinement, &base, &request.patterns, false)
+        })?;
         let page = request.page;
         let newest_first = request.order == GlobOrder::NewestFirst;
         // A walk goes in path order, so only in that order can it stop early.
         let need = if newest_first { usize::MAX } else { page.need() };
         let walker = self.walker(Filter::new(request.scope), deadline);
-        let (mut files, coverage) =
-            walker.run(&starts, &FileFinder { with_times: newest_first }, need)?;
+        let (mut files, mut coverage) =
+            walker.run(&starts.found, &FileFinder { with_times: newest_first }, need)?;
+        starts.report_missing(&mut coverage);
         if newest_first {
             files.sort_by_key(|file| Reverse(file.item));
         }

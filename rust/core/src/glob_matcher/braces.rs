@@ -24,7 +24,13 @@ fn expand_at(mut pattern: &[u8], depth: usize) -> Result<Vec<Vec<u8>>> {
             if depth == MAX_DEPTH {
                 return Err(too_many());
             }
-            choices.extend(expand_at(&pattern[pair[0] + 1..pair[1]], depth + 1)?);
+            let choice = &pattern[pair[0] + 1..pair[1]];
+            choices.extend(expand_at(choice, depth + 1)?);
+            // The space in `{a, b}` is seldom meant, but a name can have one, so both count.
+            let trimmed = choice.trim_ascii();
+            if (1..choice.len()).contains(&trimmed.len()) && !trimmed.ends_with(b"\\") {
+                choices.extend(expand_at(trimmed, depth + 1)?);
+            }
             if patterns.len() * choices.len() > MAX_ALTERNATIVES {
                 return Err(too_many());
             }

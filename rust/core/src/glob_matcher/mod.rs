@@ -110,14 +110,19 @@ impl Globs {
         Ok(globs)
     }
 
-    /// Groups the alternatives of `pattern` by the folders that they spell out before their first
+    /// Groups the alternatives of `patterns` by the folders that they spell out before their first
     /// wildcard, so that a walk can start there.
-    pub fn branches(pattern: &[u8]) -> Result<Vec<Branch>> {
-        if pattern.is_empty() {
+    pub fn branches<P: AsRef<[u8]>>(patterns: &[P]) -> Result<Vec<Branch>> {
+        if patterns.iter().all(|pattern| pattern.as_ref().is_empty()) {
             return Err(Code::InvalidInput.because("The pattern is empty. Use * for every file."));
         }
+        let globs = Globs::new(patterns)?;
+        // What one glob excludes from another is relative to the folder that both start from.
+        if globs.has_positive && globs.alternatives.iter().any(|alternative| alternative.negated) {
+            return Ok(vec![Branch { prefix: Vec::new(), rest: Some(globs) }]);
+        }
         let mut groups = BTreeMap::<(Vec<u8>, bool), Globs>::new();
-        for mut alternative in parse(pattern)? {
+        for mut alternative in globs.alternatives {
             let prefix = alternative.take_literal_prefix();
             if alternative.parts.iter().any(|part| part.literal() == Some(b"..")) {
                 return Err(Code::InvalidInput.because("A glob cannot have .. after a wildcard."));

@@ -8,7 +8,7 @@ fn admits(globs: &Globs, path: &[u8]) -> bool {
 }
 
 fn admits_by_branches(pattern: &str, path: &[u8]) -> bool {
-    Globs::branches(pattern.as_bytes()).unwrap().iter().any(|branch| match &branch.rest {
+    Globs::branches(&[pattern]).unwrap().iter().any(|branch| match &branch.rest {
         None => branch.prefix == path,
         Some(rest) if branch.prefix.is_empty() => admits(rest, path),
         Some(rest) => name::below(&branch.prefix, path)
@@ -58,7 +58,7 @@ fn any_text_is_a_glob_or_a_clean_error() {
     let pieces = ["{", "}", ",", "[", "]", "!", "-", "\\", "/", "*", "**", "?", "é", ".", "\\xff"];
     for _ in 0..crate::fuzz_rounds(30_000) {
         let (pattern, path) = (pick(&mut random, &pieces, 10), pick(&mut random, &pieces, 4));
-        match (Globs::new(&[&pattern]), Globs::branches(pattern.as_bytes())) {
+        match (Globs::new(&[&pattern]), Globs::branches(&[&pattern])) {
             (Ok(globs), _) => {
                 let name = [b"/", name::split_last(path.as_bytes()).1, b"/"].concat();
                 let held = |needle: &Vec<u8>| memchr::memmem::find(&name, needle).is_some();

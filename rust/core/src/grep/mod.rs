@@ -27,7 +27,7 @@ use crate::glob::FileFinder;
 use crate::glob_matcher::{Globs, has_wildcards};
 use crate::index::Query;
 use crate::source::Kind;
-use crate::walk::{Filter, Start, Visited, Visitor, WalkEntry, Walker};
+use crate::walk::{Filter, Start, Starts, Visited, Visitor, WalkEntry, Walker};
 use crate::{Access, Code, Deadline, Engine, EscapedPath, Result, read};
 
 /// The visitor that searches each file of a walk.
@@ -99,24 +99,26 @@ impl Engine {
         let grep = Grep::new(request, deadline)?;
         let filter = Filter { globs: Globs::new(&request.globs)?, ..Filter::new(request.scope) };
         let filter = filter.with_types(&request.types)?;
-        let starts = self.grep_starts(&request.path)?;
+        let starts = Starts::gather(&request.paths, |path| self.grep_starts(path))?;
         let query = || if request.invert { Query::All } else { grep.pattern.query() };
         let walker = Walker { query: Some(&query), ..self.walker(filter, deadline) };
-        let (files, mut coverage) = walker.run(&starts, &grep, request.page.need())?;
+        let (files, mut coverage) = walker.run(&starts.found, &grep, request.page.need())?;
+        starts.report_missing(&mut coverage);
 
         if files.is_empty() {
             // A walk passes over binary files in silence, but one that was named is an error.
-            if let [start] = &starts[..]
+            if let [start] = &starts.found[..]
                 && start.location.kind() == Some(Kind::File)
             {
                 read::require_text(&start.location)?;
             }
             let is_filtered = !request.globs.is_empty()
                 || !request.types.is_empty()
-                || starts.iter().any(Start::has_pattern);
+                || starts.found.iter().any(Start::has_pattern);
             if is_filtered && !coverage.timed_out {
                 let walker = Walker { query: None, ..walker };
-                let (first, seen) = walker.run(&starts, &FileFinder { with_times: false }, 1)?;
+                let (first, seen) =
+                    walker.run(&starts.found, &FileFinder { with_times: false }, 1)?;
                 coverage.no_files = first.is_empty() && !seen.timed_out;
             }
         }
@@ -145,7 +147,7 @@ impl Engine {
                 glob.starts_with(b"{") && !glob.iter().any(|byte| b"*?[/".contains(byte));
             let glob = if only_braces { [b"./", glob].concat() } else { glob.to_vec() };
             let root = self.locate(&EscapedPath::new("."), Access::READ)?;
-            let starts = Start::of_glob(&self.confinement, &root, &glob, true)?;
+            let starts = Start::of_glob(&self.confinement, &root, &[glob], true)?;
             if !starts.is_empty() {
                 return Ok(starts);
             }

@@ -35,8 +35,8 @@ pub struct GrepRequest {
     pub pattern: String,
     /// How `pattern` is read.
     pub options: PatternOptions,
-    /// A file, a folder or a glob.
-    pub path: EscapedPath,
+    /// Each is a file, a folder or a glob.
+    pub paths: Vec<EscapedPath>,
     /// Only the files that these globs select are searched.
     pub globs: Vec<Vec<u8>>,
     /// Only the files of these types, as ripgrep names them, are searched.

@@ -3,10 +3,11 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use ignore::types::{Types, TypesBuilder};
+use ignore::types::Types;
 
+use super::file_types;
+use crate::Result;
 use crate::glob_matcher::Globs;
-use crate::{Code, Result};
 
 /// Which files a walk sees, besides what its patterns say.
 #[derive(Clone, Copy)]
@@ -38,14 +39,7 @@ impl Filter {
     /// Keeps only files of ripgrep's types `names`, if any are given.
     pub fn with_types(mut self, names: &[String]) -> Result<Filter> {
         if !names.is_empty() {
-            let mut builder = TypesBuilder::new();
-            builder.add_defaults();
-            for name in names {
-                builder.select(name);
-            }
-            let unknown =
-                |error| Code::InvalidInput.because(format!("{error}. Use a glob instead."));
-            self.types = Some(builder.build().map_err(unknown)?);
+            self.types = Some(file_types::select(names)?);
         }
         Ok(self)
     }

@@ -6,6 +6,7 @@
 //! lead it out of the root, and it skips whatever the index rules out.
 
 mod entry;
+mod file_types;
 mod filter;
 mod page;
 mod prefilter;
@@ -18,6 +19,6 @@ pub(crate) use entry::{Verdict, WalkEntry};
 pub(crate) use filter::Filter;
 pub use filter::Scope;
 pub use page::{Coverage, Page};
-pub(crate) use start::Start;
+pub(crate) use start::{Start, Starts};
 pub(crate) use visitor::{Visited, Visitor};
 pub(crate) use walker::Walker;

@@ -4,7 +4,51 @@ use crate::confine::Confinement;
 use crate::glob_matcher::Globs;
 use crate::source::Kind;
 use crate::tree::below;
-use crate::{Access, Code, Location, Result, name};
+use crate::{Access, Code, Coverage, Error, EscapedPath, Location, Result, name};
+
+/// The most paths that one call may name.
+const MAX_PATHS: usize = 1000;
+
+/// The starts of a call that may name several paths.
+pub(crate) struct Starts {
+    /// Those of the paths that exist.
+    pub found: Vec<Start>,
+    /// The error for each path that does not.
+    missing: Vec<Error>,
+}
+
+impl Starts {
+    /// Gathers the `starts_at` each of `paths`. A missing path fails the call only if all are.
+    pub fn gather(
+        paths: &[EscapedPath],
+        starts_at: impl Fn(&EscapedPath) -> Result<Vec<Start>>,
+    ) -> Result<Starts> {
+        if paths.len() > MAX_PATHS {
+            let message = format!("Over {MAX_PATHS} paths. Name their folder, or use a glob.");
+            return Err(Code::InvalidInput.because(message));
+        }
+        let mut starts = Starts { found: Vec::new(), missing: Vec::new() };
+        for path in paths {
+            match starts_at(path) {
+                Ok(found) => starts.found.extend(found),
+                Err(error) if error.code == Code::NotFound => starts.missing.push(error),
+                Err(error) => return Err(error),
+            }
+        }
+        match starts.missing.first() {
+            Some(first) if starts.missing.len() == paths.len() => Err(first.clone()),
+            _ => Ok(starts),
+        }
+    }
+
+    /// Counts the missing paths among what was not searched.
+    pub fn report_missing(&self, coverage: &mut Coverage) {
+        if let Some(first) = self.missing.first() {
+            coverage.skipped += self.missing.len();
+            coverage.skip_reason = Some(first.message.trim_end_matches('.').to_owned());
+        }
+    }
+}
 
 /// A place to walk from: a file, or a folder with a pattern for what is below it. It is entered even
 /// if it is ignored.
@@ -21,15 +65,15 @@ impl Start {
         Start { location, pattern: Globs::default() }
     }
 
-    /// One start for each literal prefix of `pattern` that exists below `base`. With `folders`, an
+    /// One start for each literal prefix of `patterns` that exists below `base`. With `folders`, an
     /// alternative without wildcards may name a folder, and stands for all that is in it.
     pub fn of_glob(
         confinement: &Confinement,
         base: &Location,
-        pattern: &[u8],
+        patterns: &[Vec<u8>],
         folders: bool,
     ) -> Result<Vec<Start>> {
-        let branches = Globs::branches(pattern)?;
+        let branches = Globs::branches(patterns)?;
         let several = branches.len() > 1;
         let mut starts = Vec::new();
         for branch in branches {

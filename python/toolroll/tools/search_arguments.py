@@ -1,0 +1,99 @@
+"""What the arguments of searches share: lists in place of strings, and other tools' switches."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, WithJsonSchema, model_validator
+
+from toolroll.tools.arguments import Arguments, parse_json
+
+# Other tools' switches, in lower case and without separators: our argument, its value when the
+# switch is on, and its value when it is off. None sets nothing.
+_SWITCHES: dict[str, tuple[str, Any, Any]] = {
+    **dict.fromkeys(("casesensitive", "matchcase", "s"), ("ignore_case", False, True)),
+    **dict.fromkeys(("isregex", "isregexp", "useregex", "regex"), ("literal", False, True)),
+    **dict.fromkeys(("l", "fileswithmatches", "filesonly", "namesonly"), ("mode", "files", None)),
+    **dict.fromkeys(("c", "count", "countonly"), ("mode", "count", None)),
+    **dict.fromkeys(("respectgitignore", "gitignore"), ("include_ignored", False, True)),
+    "excludehidden": ("include_hidden", False, True),
+    "sortbymtime": ("sort", "mtime", None),
+    # Lines are always numbered.
+    **dict.fromkeys(("n", "linenumber", "linenumbers", "showlinenumbers"), ("mode", None, None)),
+}
+_EXCLUDES = ("exclude", "excludes", "excludepattern", "excludepatterns", "excludeglob", "ignore")
+
+
+def _one_or_more(given: Any) -> str | list[str]:
+    """`given`, if it is a string or a list of strings. A list may come as JSON in a string."""
+    if isinstance(given, str):
+        if not given.startswith('["'):
+            return given
+        with suppress(ValueError):
+            return _one_or_more(parse_json(given))
+        return given
+    if isinstance(given, list | tuple) and all(isinstance(item, str) for item in given):
+        return list(given)
+    raise ValueError("Input should be a valid string")
+
+
+# Models often send a list where the schema says string. A union would cost tokens in every request.
+OneOrMore = Annotated[
+    str | list[str], PlainValidator(_one_or_more), WithJsonSchema({"type": "string"})
+]
+
+
+def as_list(value: str | list[str] | None) -> list[str]:
+    """The strings of an argument that takes one or more."""
+    return [value] if isinstance(value, str) else value or []
+
+
+class SearchArguments(Arguments):
+    """Arguments that also take what other tools say differently, not only under another name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _translate(cls, given: Any) -> Any:
+        """`given` with our arguments in place of other tools' switches and exclusions."""
+        fields = cls.model_fields
+        if not isinstance(given, Mapping) or given.keys() <= fields.keys():
+            return given
+        kept = {}
+        implied = {}
+        excluded = []
+        for name, value in given.items():
+            key = str(name)[:64].replace("_", "").replace("-", "").lower()
+            if name in fields:
+                kept[name] = value
+            elif key in _SWITCHES and (switch := _boolean(value)) is not None:
+                field, when_on, when_off = _SWITCHES[key]
+                meant = when_on if switch else when_off
+                if field not in fields:
+                    kept[name] = value
+                elif meant is not None:
+                    implied[field] = meant
+            elif key in _EXCLUDES and value and isinstance(value, str | list):
+                excluded += as_list(_one_or_more(value))
+            else:
+                kept[name] = value
+        if excluded:
+            cls._exclude(kept, excluded)
+        return {**implied, **kept}
+
+    @classmethod
+    def _exclude(cls, given: dict[str, Any], excluded: list[str]) -> None:
+        """Adds `excluded`, negated, to the globs in `given`, under whichever name those came."""
+        field = "glob" if "glob" in cls.model_fields else "pattern"
+        names = {field, "include", "filepattern", "globpattern", *cls.spellings.get(field, ())}
+        for name in given:
+            if str(name).replace("_", "").replace("-", "").lower() in names:
+                field = name
+        globs = as_list(_one_or_more(given.get(field) or []))
+        given[field] = [*globs, *(f"!{glob.removeprefix('!')}" for glob in excluded)]
+
+
+def _boolean(value: Any) -> bool | None:
+    """`value` as a switch, if it is one. A number is not: `-C` and `-c` have the same key."""
+    if isinstance(value, str):
+        return {"true": True, "false": False}.get(value.lower())
+    return value if isinstance(value, bool) else None
