@@ -260,3 +260,43 @@ def test_what_a_command_exports_never_reaches_the_launcher(make_kit, root):
     ws.bash("export K='7 $(x)'; unset GONE")
     result = ws.bash('echo "$K $J ${GONE-unset}"', env={"J": "8"})
     assert result.output == "launcher <>\n7 $(x) 8 unset\n"
+
+
+@pytest.mark.skipif(not shutil.which("pgrep"), reason="needs pgrep")
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("launcher", [[], ["sh", "-c", 'env -i PATH="$PATH" "$@"; exit $?', "sh"]])
+def test_pgrep_does_not_find_the_command_in_its_own_shell(make_kit, persistent, launcher):
+    ws = make_kit(launcher=launcher, persistent_shell=persistent).workspace
+    pgrep = f"pgrep -f no-such-server-{os.getpid()}"
+    for command, output in [
+        (f"{pgrep}; echo $?", "1\n"),
+        (pgrep, ""),
+        (f"{pgrep} 2>&1", ""),
+        (f"! {pgrep}", ""),
+        (f"eval '{pgrep} | cat'", ""),
+        (f'echo "<$({pgrep})>"', "<>\n"),
+        ("env | grep -c _COMMAND_; echo $# 'é\\x41%s'", "0\n0 é\\x41%s\n"),
+        (f"cat <<END | wc -c\n{'é' * 50_000}\nEND\n{pgrep}", "100001\n"),
+    ]:
+        assert ws.bash(command).output == output
+
+
+def test_the_signal_that_ends_a_lone_program_is_reported(bash):
+    assert ok(bash("sh -c 'kill -SEGV $$'")) == "[ended by SIGSEGV]\n[exit code 139]"
+
+
+def test_output_that_is_not_utf8_gets_a_notice(kit, bash, root):
+    (root / "build.log").write_bytes("编译失败\n".encode("gbk"))
+    assert "[output is not UTF-8" in ok(bash("cat build.log"))
+    job = bash("cat build.log", background=True).metadata["job"]
+    assert "[output is not UTF-8" in ok(kit.call_tool("job", {"action": "wait", "id": job}))
+    assert ok(bash("echo 编译 \ufffd")) == "编译 \ufffd\n"
+    assert "UTF-8" not in ok(bash("yes 编译 | head -n 900000"))
+
+
+def test_a_timeout_in_milliseconds_gets_a_notice(kit, bash):
+    notice = "[timeout is in seconds, at most 3600]"
+    assert ok(bash("echo a", timeout=120_000)) == f"a\n{notice}"
+    assert ok(bash("echo a", timeout=3600)) == "a\n"
+    job = bash("true", background=True).metadata["job"]
+    assert notice in ok(kit.call_tool("job", {"action": "wait", "id": job, "timeout": 120_000}))

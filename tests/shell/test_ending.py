@@ -14,6 +14,7 @@ import pytest
 from tests.shell.processes import ESCAPES, Sleeper, descendants, eventually, exists
 from tests.support import linux_only, ok, refused
 from toolroll import Limits, Toolkit
+from toolroll.shell.runner import Shell
 
 pytestmark = linux_only
 
@@ -207,3 +208,32 @@ def test_a_supervisor_that_cannot_start_is_an_error_until_it_can(bash, monkeypat
 def test_an_application_that_embeds_python_is_not_run_again(bash, monkeypatch):
     monkeypatch.setattr("sys.executable", "/bin/false")
     assert ok(bash("echo fine")) == "fine\n"
+
+
+def test_close_during_the_first_call_lets_nothing_start(kit, bash, root, monkeypatch):
+    make = Shell.__init__
+
+    def make_then_close(self, *args):
+        make(self, *args)
+        kit.close()
+
+    monkeypatch.setattr(Shell, "__init__", make_then_close)
+    assert bash("touch ran").is_error
+    assert not (root / "ran").exists()
+
+
+def test_every_close_waits_for_the_commands_to_end(kit, bash, sleeper):
+    ok(bash(f"trap '' TERM; {sleeper}", background=True))
+    sleeper.started()
+    left = []
+
+    def close():
+        kit.close()
+        left.append(sleeper.pids())
+
+    closers = [threading.Thread(target=close) for _ in range(3)]
+    for closer in closers:
+        closer.start()
+    for closer in closers:
+        closer.join()
+    assert left == [[], [], []]

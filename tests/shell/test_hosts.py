@@ -330,3 +330,35 @@ def test_importing_and_making_a_toolkit_start_nothing(host):
     """)
     assert process.stdout.readline() == "False\n"
     assert descendants(process.pid) == {}
+
+
+def test_a_fork_during_another_threads_first_calls_can_make_them_too(host):
+    """A fork is made as each module that the calls need starts to load."""
+    process = host("""
+        import queue, threading, time
+        kit = make()
+        def work(name):
+            for tool, args in [
+                ("write", {"path": name, "content": "a = 1\\n"}),
+                ("edit", {"path": name, "old_string": "1", "new_string": "2"}),
+                ("bash", {"command": "true"}),
+            ]:
+                assert not kit.call_tool(tool, args).is_error
+            assert kit.call_tool("read", {"path": name + "x"}).is_error and kit.tools
+        loading, parent = queue.SimpleQueue(), os.getpid()
+        def pause(event, args):
+            if event == "exec" and os.getpid() == parent and loading.empty():
+                loading.put(True)
+                time.sleep(0.02)
+        sys.addaudithook(pause)
+        threading.Thread(target=lambda: (work("first"), loading.put(False))).start()
+        codes = set()
+        while loading.get():
+            if (pid := os.fork()) == 0:
+                signal.alarm(15)
+                work(str(os.getpid()))
+                os._exit(0)
+            codes.add(os.waitpid(pid, 0)[1])
+        print(codes)
+    """)
+    assert process.stdout.readline() == "{0}\n"

@@ -31,7 +31,7 @@ GAP = re.compile(r"\[\.\.\. (\d+) bytes left out \.\.\.\]\n")
         (r"\033]8;;file:///x\033\\link\033]8;;\a!", "link!"),
         (r"1\033[2K\033[1G2\033[2K\033[Gdone\n", "done\n"),
         (r"at 10\b\b20\a N\bN", "at 20 N"),
-        (r"a\377b\177", "a\ufffdb\ufffd"),
+        (r"a\1b\177", "a\ufffdb\ufffd"),
         (r"a\0b\001\tc\033", "a\ufffdb\ufffd\tc\ufffd"),
     ],
 )

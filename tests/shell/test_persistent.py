@@ -82,7 +82,7 @@ def test_cwd_is_from_the_root_and_carries_over(bash, root):
 
 def test_odd_folders_links_and_exported_functions_carry_over(bash, root):
     bash(r"mkdir $'a\n\377'; ln -s $'a\n\377' link; cd $'a\n\377'; f() { echo fn; }; export -f f")
-    assert ok(bash("f; pwd; cd ../link")) == f"fn\n{root}/a\n\ufffd\n"
+    assert ok(bash("f; pwd; cd ../link")).startswith(f"fn\n{root}/a\n\ufffd\n[output is not UTF-8")
     assert ok(bash("pwd; cd - >/dev/null; echo $SHLVL")).startswith(f"{root}/link\n")
     assert ok(bash("echo $SHLVL")) == ok(bash("echo $SHLVL"))
 

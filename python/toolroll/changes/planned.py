@@ -5,10 +5,10 @@ file several paths.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from toolroll import _native
 from toolroll._native import Location
+from toolroll.concurrency.forking import cached
 from toolroll.storage.writer import Snapshot
 from toolroll.text.document import Document, load
 
@@ -33,12 +33,12 @@ class PlannedFile:
         self._content: bytes | Document = data
         self._data: bytes | None = data
 
-    @cached_property
+    @cached
     def original_document(self) -> Document | None:
         """The text that the change started from, or None if that is binary."""
         return load(self._original_data)
 
-    @cached_property
+    @cached
     def original_digest(self) -> bytes:
         return _native.digest(self._original_data)
 

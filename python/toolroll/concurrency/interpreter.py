@@ -5,20 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 from collections.abc import Sequence
+
+from toolroll.concurrency.forking import NO_FORK
 
 # The first entry of sys.path is the working folder, which is dropped. The module's folder goes
 # last, so that it shadows nothing in the standard library.
 _BOOTSTRAP = (
     "import sys; sys.path[:] = *sys.path[1:], sys.argv.pop(1); from {module} import main; main()"
-)
-
-# A fork of the host waits while this lock is held. Popen waits for the end of a pipe, which a fork
-# made meanwhile would hold open for all its life.
-NO_FORK = threading.RLock()
-os.register_at_fork(
-    before=NO_FORK.acquire, after_in_parent=NO_FORK.release, after_in_child=NO_FORK.release
 )
 
 
@@ -40,6 +34,7 @@ def start_python(
         for name, value in os.environ.items()
         if not name.startswith("PYTHON") or name == "PYTHONHOME"
     }
+    # Popen waits for the end of a pipe, which a fork made meanwhile would hold open all its life.
     with NO_FORK:
         return subprocess.Popen(
             [python, flags, "-c", bootstrap, os.path.abspath(folder), *arguments],

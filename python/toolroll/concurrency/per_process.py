@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from toolroll.concurrency.forking import NO_FORK
+
 T = TypeVar("T")
 
 
@@ -13,8 +15,8 @@ class PerProcess(Generic[T]):
     A child inherits its parent's locks, threads and pipes in no usable state, so it makes a value
     of its own. The parent's stays referenced and untouched, so no finaliser of it runs there.
 
-    It uses no lock, since a fork could leave one held. Racing threads may therefore each make a
-    value, of which all but one are dropped: `make` must start nothing.
+    A fork waits for `make`, which typically imports a subsystem, so it must start nothing and wait
+    for no other thread.
     """
 
     def __init__(self, make: Callable[[], T]) -> None:
@@ -28,7 +30,14 @@ class PerProcess(Generic[T]):
             return self._by_pid[pid]
         except KeyError:
             pass
-        return self._by_pid.setdefault(pid, self._make())
+        with NO_FORK:
+            if pid not in self._by_pid:
+                self._by_pid[pid] = self._make()
+            return self._by_pid[pid]
+
+    def peek(self) -> T | None:
+        """This process's value, or None if none was made."""
+        return self._by_pid.get(os.getpid())
 
     def take(self) -> T | None:
         """Forgets this process's value and returns it, or None if none was made."""

@@ -165,7 +165,8 @@ class LocalOperations:
     def close(self) -> None:
         self._closed = True
         self._engine.close()
-        if shell := self._own_shell.take():
+        # The shell stays in place, so that a second `close` also waits for its commands to end.
+        if shell := self._own_shell.peek():
             shell.close()
         if notes := self._own_notes.take():
             notes.close()
@@ -178,7 +179,9 @@ class LocalOperations:
         if self.config.backend is not None:
             raise ToolError("invalid_input", "This workspace's backend cannot run commands.")
         self._require_open()
-        return self._own_shell.get()
+        shell = self._own_shell.get()
+        self._require_open()  # A `close` that came meanwhile may have found no shell to close.
+        return shell
 
     def _notes(self) -> "Notes":
         self._require_open()

@@ -1,6 +1,7 @@
 """Running a command in another system's form."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from toolroll.config import Config
 from toolroll.errors import ErrorCode
@@ -48,6 +49,9 @@ def execute(
         timeout /= 1000
     seconds = running.seconds(call, timeout)
     outcome = running.run(call, command, timeout=seconds, cwd=cwd, split=split)
+    if unit == "s":
+        capped = running.timeout_notices(call, timeout)
+        outcome = replace(outcome, notices=(*outcome.notices, *capped))
     if not outcome.timed_out:
         return outcome, ""
     at_most = seconds >= call.limits.bash_max_seconds

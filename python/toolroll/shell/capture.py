@@ -13,6 +13,8 @@ STDOUT, STDERR = 0, 1
 # The most that is kept of each end of a stream that outgrew its limit.
 _END_BYTES = 1024 * 1024
 
+_NOT_UTF8 = "output is not UTF-8; if it is text, use read or pipe it to iconv -f ENCODING"
+
 
 class Capture:
     """Collects one stream: all of it up to `keep_bytes`, and past that its two ends."""
@@ -88,6 +90,7 @@ class Recorder:
             stdout=stdout.captured() if stderr.size else output,
             stderr=stderr.captured(),
             saved=self.save() if output.omitted else None,
+            notices=() if output.is_utf8() else (_NOT_UTF8,),
         )
 
     def save(self) -> Saved | None:

@@ -1,6 +1,7 @@
 """The arguments, environment and folder that bash is started with."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +30,17 @@ _UNATTENDED: dict[str, str | None] = {
 # Linux takes at most 128 KiB in one argument, so a longer command is sent in several.
 _ARGUMENT_BYTES = 120_000
 _MAX_COMMAND_BYTES = 1024 * 1024
+# Escaping makes a command four times as long, and all arguments together have a limit too.
+_MAX_ESCAPED_BYTES = 128 * 1024
+
+# One program and its words, with no operator, redirection or substitution, and no builtin that runs
+# other commands. bash replaces itself with such a program.
+_ONE_PROGRAM = re.compile(
+    rb"""(?![ \t]*(?:\w+=\S*[ \t]+)*(?:[!.]|time|eval|source|command|builtin|coproc|trap)\s)"""
+    rb"""(?:[^\n;&|<>()`\\'"]|\\.|'[^']*'|"(?:[^"`$\\]|\\.|\$(?!\())*")*"""
+)
+# Where `bash -c` keeps its command. Our script puts the real one there, and runs that.
+_TEXT = "BASH_EXECUTION_STRING"
 
 # The bash code with which a persistent shell reports its state to `SessionState`. It writes the
 # folder and the exports to descriptor 97, each ended by NUL, and one more NUL. It then closes the
@@ -47,9 +59,9 @@ _AFTER_COMMAND = f'; {{ set +xv -- "$?"; }} 2>/dev/null; {_REPORT}; exit "$1"'
 class Invocation:
     """All that is needed to start one command.
 
-    `env` is what `argv[0]` is given, and `variables` what bash will see; they differ only under a
-    launcher. `split` gives stdout and stderr a pipe each. `reports` says that bash will report its
-    folder and exports when it ends.
+    `env` is what `argv[0]` is given, and `variables` what the command will see. `split` gives
+    stdout and stderr a pipe each. `reports` says that bash will report its folder and exports when
+    it ends.
     """
 
     argv: list[bytes]
@@ -77,9 +89,13 @@ class InvocationBuilder:
         command_changes = {**exports, **_encode_env(request.env)}
         base = _with_changes(os.environb, {**self._base_changes, b"PWD": cwd})
         variables = _with_changes(base, command_changes)
-        argv = [self._bash, b"--norc", b"-c", b"--", *_script(request.command, reports)]
+        command = _checked_command(request.command)
+        bash = [self._bash, b"--norc", b"-c", b"--"]
         if not self._launcher:
-            return Invocation(argv, variables, cwd, variables, request.split, reports)
+            arguments, carriers = _through_variables(command, reports)
+            env = {**variables, **carriers}
+            return Invocation([*bash, *arguments], env, cwd, variables, request.split, reports)
+        argv = [*bash, *_through_arguments(command, reports)]
         # What a command chose, such as LD_PRELOAD, must take effect only inside the launcher.
         argv = [*self._launcher, *_env_prefix(command_changes), *argv]
         return Invocation(argv, base, cwd, variables, request.split, reports)
@@ -96,22 +112,53 @@ def _encode_env(env: Mapping[str, str | None]) -> EnvChanges:
     return changes
 
 
-def _script(text: str, reports: bool) -> list[bytes]:
-    """What follows `-c`: the script, `$0`, and any pieces that the script puts together."""
+def _checked_command(text: str) -> bytes:
+    """A command as bytes. Raises if it is empty or too long."""
     command = _encode(text, "command")
     if not command.strip():
         raise ToolError("invalid_input", "command is empty.")
     if len(command) > _MAX_COMMAND_BYTES:
         message = f"command is over {_MAX_COMMAND_BYTES} bytes. Put it in a file and run that."
         raise ToolError("too_large", message)
-    if len(command) <= _ARGUMENT_BYTES and not reports:
-        return [command, b"bash"]
-    pieces = [command[at : at + _ARGUMENT_BYTES] for at in range(0, len(command), _ARGUMENT_BYTES)]
-    joined = "".join(f"${{{number + 1}}}" for number in range(len(pieces)))
-    script = f'eval "set --; {joined}"'  # `set --` hides the pieces from the command.
-    if reports:
-        script = _BEFORE_COMMAND + script + _AFTER_COMMAND
-    return [script.encode(), b"bash", *pieces]
+    return command
+
+
+def _through_variables(command: bytes, reports: bool) -> tuple[list[bytes], dict[bytes, bytes]]:
+    """What follows `-c`, and the variables that carry the command to it.
+
+    A shell with the command in its arguments would be found by the command's own `pgrep -f`, and
+    ended by its `pkill -f`. A lone program leaves no shell, so it is passed as it is. That saves a
+    fork, and lets us see which signal ended it.
+    """
+    if not reports and len(command) <= _ARGUMENT_BYTES and _ONE_PROGRAM.fullmatch(command):
+        return [command, b"bash"], {}
+    pieces = {f"_COMMAND_{number}": piece for number, piece in enumerate(_pieces(command))}
+    joined = "".join(f"${name}" for name in pieces)
+    script = _script(f"{_TEXT}={joined}; unset -v {' '.join(pieces)}", reports)
+    return [script, b"bash"], {name.encode(): piece for name, piece in pieces.items()}
+
+
+def _through_arguments(command: bytes, reports: bool) -> list[bytes]:
+    """What follows `-c` under a launcher, which may pass on nothing but arguments.
+
+    Each byte is written as an escape, so that `pgrep -f` finds neither the shell nor the launcher.
+    """
+    if len(command) > _MAX_ESCAPED_BYTES:
+        conversion, pieces = "%s", _pieces(command)
+    else:
+        escaped = "\\x" + command.hex(" ").replace(" ", "\\x")
+        conversion, pieces = "%b", _pieces(escaped.encode())  # A piece holds whole escapes.
+    return [_script(f'printf -v {_TEXT} {conversion} "$@"; set --', reports), b"bash", *pieces]
+
+
+def _script(load: str, reports: bool) -> bytes:
+    """The script that runs a command, once `load` has put its text together."""
+    script = f'{load}; eval -- "${_TEXT}"'
+    return (_BEFORE_COMMAND + script + _AFTER_COMMAND if reports else script).encode()
+
+
+def _pieces(text: bytes) -> list[bytes]:
+    return [text[at : at + _ARGUMENT_BYTES] for at in range(0, len(text), _ARGUMENT_BYTES)]
 
 
 def _env_prefix(changes: EnvChanges) -> list[bytes]:

@@ -58,7 +58,7 @@ class TrackedJob:
         # The state comes first: a job that is said to have ended has no output still to come.
         job = self.state()
         outcome = self.process.recorder.take()
-        notices = (MAY_SURVIVE,) if self.process.lost else ()
+        notices = (*outcome.notices, MAY_SURVIVE) if self.process.lost else outcome.notices
         return replace(
             outcome, job=job, exit_code=job.exit_code, signal=job.signal, notices=notices
         )

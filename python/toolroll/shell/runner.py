@@ -144,7 +144,7 @@ class Shell:
                 process.pump(math.inf)
         if process.lost:
             notices += (MAY_SURVIVE,)
-        return replace(outcome, job=job, notices=notices)
+        return replace(outcome, job=job, notices=outcome.notices + notices)
 
     def _follow(
         self, process: Process, timeout: float | None, listener: Listener | None

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
+from toolroll.concurrency.forking import NO_FORK
 from toolroll.shell.byte_queue import ByteQueue
 from toolroll.shell.outcome import Saved
 
@@ -55,10 +56,13 @@ class OutputFolder:
 
     def _make(self) -> str:
         """Makes the folder, in the first temporary place that is writable and outside the root."""
-        places = [os.path.realpath(place) for place in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+        with NO_FORK:  # tempfile sets itself up under a lock.
+            preferred = tempfile.gettempdir()
+        places = [os.path.realpath(place) for place in (preferred, "/tmp", "/var/tmp")]
         usable = [place for place in places if os.access(place, os.W_OK | os.X_OK)]
         outside = [each for each in usable if os.path.commonpath([each, self._root]) != self._root]
-        path = tempfile.mkdtemp(prefix="toolroll-", dir=(outside or places)[0])
+        with NO_FORK:
+            path = tempfile.mkdtemp(prefix="toolroll-", dir=(outside or places)[0])
         try:
             self._register(path)
         except BaseException:

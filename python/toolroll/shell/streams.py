@@ -38,6 +38,15 @@ class Captured:
         tail = last_bytes(self.tail if self.omitted else self.head, count)
         return Captured(head, tail, self.size - len(head) - len(tail))
 
+    def is_utf8(self) -> bool:
+        """Whether the bytes that were kept decode without loss."""
+        try:
+            self.head.decode()
+            self.tail.decode()
+        except UnicodeDecodeError:
+            return False
+        return True
+
     def text(self) -> str:
         """Decoded but not cleaned, with a line that marks the gap."""
         return Excerpt(decode(self.head), decode(self.tail), self.omitted).text

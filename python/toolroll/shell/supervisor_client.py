@@ -11,7 +11,8 @@ import threading
 from contextlib import suppress
 
 from toolroll.concurrency import threads
-from toolroll.concurrency.interpreter import NO_FORK, start_python
+from toolroll.concurrency.forking import NO_FORK
+from toolroll.concurrency.interpreter import start_python
 from toolroll.shell.supervisor import wire
 from toolroll.shell.supervisor.tree import KILL_SECONDS, wait_for
 

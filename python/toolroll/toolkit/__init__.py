@@ -1,12 +1,13 @@
 """`Toolkit`: the tools on offer to a model, and the way to call them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from toolroll import profiles
 from toolroll.concurrency import threads
+from toolroll.concurrency.forking import cached
 from toolroll.config import Approver, ChangeHook, Config, StrPath, WorkspaceOptions
 from toolroll.results import ToolResult, ToolSpec
 from toolroll.toolkit.bound_tool import BoundTool, RawArguments
@@ -57,7 +58,7 @@ class Toolkit:
         )
         self._pipeline = Pipeline(self.workspace, self.config, surface, offered)
 
-    @cached_property
+    @cached
     def tools(self) -> Mapping[str, BoundTool]:
         """The tools on offer by name, each callable alone."""
         return MappingProxyType(

@@ -8,6 +8,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Union, get_args, get_or
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
+from toolroll.concurrency.forking import NO_FORK
+
 # Each key and item takes microseconds to check, and each bad one leaves a report in memory.
 _MAX_KEYS = 1000
 _MAX_ITEMS = 100_000
@@ -59,6 +61,12 @@ class Arguments(BaseModel):
     spellings: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     # Optional fields for which "" is a value. For the others, it means unset.
     keep_empty: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        """pydantic's build on first use, which neither a fork nor a thread may see half done."""
+        with NO_FORK:
+            return super().model_rebuild(**options)
 
     @model_validator(mode="before")
     @classmethod

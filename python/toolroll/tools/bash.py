@@ -39,6 +39,8 @@ def run(call: Call, args: BashArguments) -> Output:
         advice = "Use background=true." if at_most else "Raise timeout or use background=true."
         raise command.timeout_error(call, outcome, f"Killed after {seconds:g} s. {advice}")
     notices = command.ending_notices(outcome, background=args.background)
+    if not args.background:
+        notices += running.timeout_notices(call, args.timeout)
     if outcome.exit_code:
         notices.append(f"exit code {outcome.exit_code}")
     return command.render(call, outcome, notices)

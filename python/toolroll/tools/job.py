@@ -35,7 +35,8 @@ def run(call: Call, args: JobArguments) -> Output:
     seconds = running.seconds(call, args.timeout)
     outcome = call.operations.job(JobRequest(args.action, args.id, seconds))
     state = [f"job {job.id} {_state(job)}"] if (job := outcome.job) else []
-    return command.render(call, outcome, [*outcome.notices, *state])
+    capped = running.timeout_notices(call, args.timeout) if args.action == "wait" else []
+    return command.render(call, outcome, [*outcome.notices, *capped, *state])
 
 
 def _listing(call: Call, jobs: tuple[Job, ...]) -> Output:

@@ -48,6 +48,14 @@ def seconds(call: Call, asked: float | None) -> float:
     return min(asked or limits.bash_seconds, limits.bash_max_seconds)
 
 
+def timeout_notices(call: Call, asked: float | None) -> list[str]:
+    """A notice if `asked` is more than a model gets, as it is when milliseconds were meant."""
+    most = call.limits.bash_max_seconds
+    if asked is None or asked <= most:
+        return []
+    return [f"timeout is in seconds, at most {most:g}"]
+
+
 def _ignoring_errors(listener: Listener) -> Listener:
     """`listener`, dropped after its first failure, so that the command goes on without it."""
     failed = False

@@ -13,13 +13,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from ipaddress import ip_address
 from typing import Any
 
 import httpx
 
 from toolroll.concurrency import cancellation, threads
+from toolroll.concurrency.forking import cached
 from toolroll.errors import ToolError
 from toolroll.limits import Limits
 from toolroll.web import content
@@ -192,7 +193,7 @@ class Download:
         tls = self._tls if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx.HTTPTransport(verify=tls)
 
-    @cached_property
+    @cached
     def _tls(self) -> ssl.SSLContext:
         return httpx.create_ssl_context()
 
