@@ -4,7 +4,7 @@ BIN := .venv/bin
 RIPGREP := .tools/bin/rg
 FD := .tools/bin/fd
 NATIVE := python/toolroll/_native.abi3.so
-RUST := $(shell find rust -name '*.rs' -o -name Cargo.toml) Cargo.toml Cargo.lock
+RUST := $(shell find rust -name '*.rs' -o -name '*.scm' -o -name Cargo.toml) Cargo.toml Cargo.lock
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
@@ -15,7 +15,7 @@ demo: $(NATIVE)
 	$(BIN)/toolroll call grep '{"pattern": "def (a?call_tool|warm)\\b", "glob": "*.py"}'
 
 test: setup
-	cargo test --locked --profile quick -p toolroll-core
+	cargo test --locked --profile quick -p toolroll-syntax -p toolroll-core
 	$(BIN)/pytest -q -n 2 $(if $(TOOLROLL_FUZZ),--timeout=0)
 
 lint: setup

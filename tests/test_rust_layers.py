@@ -87,7 +87,7 @@ def circle(source):
     return []
 
 
-@pytest.mark.parametrize("crate", ["core", "binding"])
+@pytest.mark.parametrize("crate", ["syntax", "core", "binding"])
 def test_no_modules_import_each_other_in_a_circle(crate):
     assert circle(PROJECT / "rust" / crate / "src") == []
 

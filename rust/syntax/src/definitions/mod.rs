@@ -1,0 +1,73 @@
+//! Finding the definitions in a text.
+//!
+//! A language's query gives `captures`, which `assemble` nests and turns into an `outline`. `sites`
+//! tells without parsing whether a name could be defined in a text.
+
+mod assemble;
+mod captures;
+mod markdown;
+mod outline;
+mod sites;
+
+use captures::{Capture, Captures};
+pub use outline::{Definition, Kind, Outline};
+
+use crate::arena::require_memory;
+use crate::c_family::Skeleton;
+use crate::language::{Grammar, Input, Language};
+use crate::unparsed::{MAX_SOURCE_BYTES, Unparsed};
+
+/// The memory that is needed besides the tree: this much, for compiling a query, and
+/// [`WORK_BYTES_PER_BYTE`] for each byte of text, for tokens and captures.
+const MIN_WORK_BYTES: usize = 16 << 20;
+const WORK_BYTES_PER_BYTE: usize = 64;
+
+impl Language {
+    /// The definitions in `text`. It fails with `Stopped` soon after `stop` returns true.
+    pub fn outline(&self, text: &str, stop: &dyn Fn() -> bool) -> Result<Outline, Unparsed> {
+        require_room(text)?;
+        let captures = match &self.grammar {
+            Some(grammar) => capture(grammar, text, stop)?,
+            None => markdown::headings(text),
+        };
+        assemble::outline(captures, text, self.separator)
+    }
+
+    /// Compiles the language's query now, so that the first parse takes no longer than any other.
+    pub fn prepare(&self) -> Result<(), Unparsed> {
+        require_room("")?;
+        self.grammar.iter().for_each(|grammar| _ = captures::query(grammar));
+        Ok(())
+    }
+}
+
+/// Fails if `text` is too long, or too long for the memory that is left.
+fn require_room(text: &str) -> Result<(), Unparsed> {
+    if text.len() > MAX_SOURCE_BYTES {
+        return Err(Unparsed::TooLarge);
+    }
+    require_memory(MIN_WORK_BYTES + text.len() * WORK_BYTES_PER_BYTE)
+}
+
+/// What the grammar's query captures, at its places in `text`.
+fn capture(grammar: &Grammar, text: &str, stop: &dyn Fn() -> bool) -> Result<Captures, Unparsed> {
+    match grammar.input {
+        Input::Guarded(guard) => Captures::find(grammar, &guard(text.as_bytes())?, stop),
+        Input::Skeleton => {
+            let skeleton = Skeleton::of(text.as_bytes())?;
+            let mut captures = Captures::find(grammar, &skeleton.text, stop)?;
+            for capture in &mut captures.definitions {
+                capture.name = skeleton.original(&capture.name);
+                capture.whole = skeleton.original(&capture.whole);
+                capture.head_end =
+                    capture.head_end.map(|at| skeleton.original(&(at..at + 1)).start);
+                capture.split_qualified_name(text);
+            }
+            let macros = skeleton.macros.into_iter();
+            let macros = macros.map(|found| Capture::new(Kind::Macro, found.name, found.whole));
+            captures.definitions.extend(macros);
+            captures.comments = skeleton.comments;
+            Ok(captures)
+        }
+    }
+}
