@@ -1,103 +1,205 @@
-//! The grams of a text, and the Bloom signature made from them.
+//! The grams of a text, as hashes.
 //!
-//! A text's grams are every 3 bytes in a row, and every 6 in a row that are all word characters,
-//! with ASCII case folded. Part of a text has no gram that the whole lacks, which is all that a
-//! search relies on.
+//! A gram is a few bytes in a row, within one line, whose classes fit one of the [`KINDS`]. Whether
+//! they fit depends on those bytes alone. So part of a text has no gram that the whole lacks, which
+//! is all that a search relies on.
 
 use std::borrow::Cow;
 
 use memchr::memmem;
 
-/// How many different hashes there are.
-const HASHES: usize = 1 << u16::BITS;
-/// The length of a short gram, in bytes.
-const SHORT: usize = 3;
-/// The length of a long gram.
-const LONG: usize = 6;
-/// Bits per distinct gram, in sixteenths: a signature is at most about 40% full.
-const BITS_PER_GRAM_16THS: usize = 31;
-/// How many grams of each kind are hashed at a time.
-const STRIDE: usize = 512;
+use Class::{Any, Digit, Letter, Lower, NotLetter, NotWord, Upper, Word};
 
-/// The signature sizes in bits, each about a quarter above the last.
-pub(super) const SIZES: [usize; 25] = {
-    let mut sizes = [128usize; 25];
-    let mut class = 1;
-    while class < sizes.len() {
-        let grown = (sizes[class - 1] * 5 / 4).next_multiple_of(64);
-        sizes[class] = if grown < HASHES { grown } else { HASHES };
-        class += 1;
+/// A set of bytes. Letters are those of ASCII, and no class holds the newline.
+#[derive(Clone, Copy)]
+enum Class {
+    Any,
+    Letter,
+    Upper,
+    Lower,
+    Digit,
+    /// A letter, a digit or `_`.
+    Word,
+    NotLetter,
+    NotWord,
+}
+
+/// How many classes there are.
+const CLASSES: usize = NotWord as usize + 1;
+
+/// One kind of gram.
+struct Kind {
+    /// The class of each of its bytes.
+    classes: &'static [Class],
+    /// How many bits it sets in a signature. Each more than halves the chance that a block without
+    /// the gram seems to have it.
+    hashes: usize,
+}
+
+/// Every kind of gram, those that rule out most blocks first.
+///
+/// All are hashed in lower case. Case is known from the kind: only `Stat` is a gram of the second,
+/// and not `stat` or `STAT`. Most kinds are tied to the start or end of a word, so a block has few
+/// of them, while nearly every name or phrase has some. docs/internals/index.md compares other sets.
+const KINDS: [Kind; 14] = [
+    Kind { classes: &[Upper, Lower, Any, Any, Any], hashes: 1 },
+    Kind { classes: &[Upper, Lower, Any, Any], hashes: 3 },
+    Kind { classes: &[Letter, Letter, Letter, NotLetter, Letter, Letter, Letter], hashes: 1 },
+    Kind { classes: &[Letter, Digit, Word, Word, Word], hashes: 1 },
+    Kind { classes: &[Digit, NotWord, Digit, Any], hashes: 2 },
+    Kind { classes: &[Letter, Letter, NotLetter, Letter, Letter, Letter], hashes: 1 },
+    Kind { classes: &[Letter, Letter, Letter, Letter, Letter, NotLetter], hashes: 1 },
+    Kind { classes: &[Letter, Letter, Letter, Letter, Letter], hashes: 1 },
+    Kind { classes: &[Upper, Upper, Upper, Upper], hashes: 1 },
+    Kind { classes: &[Letter, Letter, NotLetter, Letter, Letter], hashes: 1 },
+    Kind { classes: &[Upper, Lower, Any], hashes: 1 },
+    Kind { classes: &[Letter, Letter, Letter, NotWord], hashes: 1 },
+    Kind { classes: &[Letter, Letter, Letter, Letter], hashes: 1 },
+    Kind { classes: &[Any, Any, Any], hashes: 2 },
+];
+
+/// The most hashes of one gram.
+const MAX_HASHES: usize = 3;
+/// A gram's bytes are loaded as one number of this many bytes, so none is longer.
+const WINDOW: usize = size_of::<u64>();
+/// How many bytes are hashed at a time: few enough that the buffers stay in the fastest cache.
+const STRIDE: usize = 4096;
+
+/// For each kind, the odd numbers that a gram is multiplied by to hash it. They are SplitMix64's.
+const MULTIPLIERS: [[u64; MAX_HASHES]; KINDS.len()] = {
+    let mut all = [[0; MAX_HASHES]; KINDS.len()];
+    let mut at = 0;
+    while at < KINDS.len() * MAX_HASHES {
+        let mut mixed = (at as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mixed = (mixed ^ mixed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        all[at / MAX_HASHES][at % MAX_HASHES] = (mixed ^ mixed >> 31) | 1;
+        at += 1;
     }
-    sizes
+    all
 };
 
-/// The hashes of the grams that start at each of up to `STRIDE` bytes. Where no long gram starts,
-/// its place repeats the short one.
-///
-/// Each step is a loop of its own over 16-bit lanes, which the compiler vectorises on any target.
-struct GramHasher {
-    /// The text, in lower case.
-    folded: [u8; STRIDE + LONG - 1],
-    /// 1 for each byte that is a letter, a digit or `_`, else 0.
-    is_word: [u8; STRIDE + LONG - 1],
-    /// The hash of the three bytes at each place; two of these make a long gram's.
-    triples: [u16; STRIDE + SHORT],
-    /// The hash of the short gram at each place.
-    short: [u16; STRIDE],
-    /// The hash of the long gram at each place.
-    long: [u16; STRIDE],
+/// One byte of the text that a pattern asks for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Wanted {
+    pub byte: u8,
+    /// Whether it is a letter that may be of either case.
+    pub any_case: bool,
+}
+
+/// Finds and hashes grams. It keeps the classes of a stretch of text as masks, a bit for each byte,
+/// so that a few shifts find where a kind fits, and only those places are visited.
+#[derive(Default)]
+pub(super) struct GramHasher {
+    /// The stretch in lower case, filled up with newlines to 64 bytes past a multiple of 64.
+    folded: Vec<u8>,
+    /// For each class, which of those bytes are in it.
+    masks: [Vec<u64>; CLASSES],
+    /// Where grams of the kind in hand start.
+    starts: Vec<u64>,
 }
 
 impl GramHasher {
-    fn new() -> GramHasher {
-        GramHasher {
-            folded: [0; STRIDE + LONG - 1],
-            is_word: [0; STRIDE + LONG - 1],
-            triples: [0; STRIDE + SHORT],
-            short: [0; STRIDE],
-            long: [0; STRIDE],
-        }
-    }
-
-    /// Calls `each` with the short and the long hashes of each stretch of `text`.
-    fn scan(&mut self, text: &[u8], mut each: impl FnMut(&[u16], &[u16])) {
+    /// Calls `each` with the hashes of every gram in `text`, repeats included.
+    #[inline]
+    pub fn scan(&mut self, text: &[u8], mut each: impl FnMut(u32)) {
         let text = fold_look_alikes(text);
-        let starts = text.len().saturating_sub(SHORT - 1);
-        for from in (0..starts).step_by(STRIDE) {
-            let count = STRIDE.min(starts - from);
-            self.hash(&text[from..], count);
-            each(&self.short[..count], &self.long[..count]);
+        for from in (0..text.len()).step_by(STRIDE) {
+            // Stretches overlap, so that each gram lies wholly in one.
+            self.classify(&text[from..text.len().min(from + STRIDE + WINDOW)]);
+            self.hash(&mut each);
         }
     }
 
-    /// Fills `short` and `long` for the first `count` places of `text`. It has no branches on the text,
-    /// which would stop the vectorising.
-    fn hash(&mut self, text: &[u8], count: usize) {
-        let GramHasher { folded, is_word, triples, short, long } = self;
-        // It is never more, but saying so lets the compiler drop the bounds checks.
-        let count = count.min(STRIDE);
-        is_word[count..count + LONG - 1].fill(0);
-        for ((&byte, folded), is_word) in text.iter().zip(&mut *folded).zip(&mut *is_word) {
-            let lower = byte | u8::from(byte.wrapping_sub(b'A') < 26) << 5;
-            *folded = lower;
-            *is_word = u8::from(
-                (lower.wrapping_sub(b'a') < 26) | (lower.wrapping_sub(b'0') < 10) | (lower == b'_'),
-            );
-        }
-        for at in 0..count + SHORT {
-            let term =
-                |offset: usize, factor: u16| u16::from(folded[at + offset]).wrapping_mul(factor);
-            let sum = term(0, 0x9e37).wrapping_add(term(1, 0x5bd1)).wrapping_add(term(2, 0x2c1b));
-            triples[at] = sum ^ sum >> 7;
-        }
-        for at in 0..count {
-            let is_long = (0..LONG).fold(1, |all, offset| all & is_word[at + offset]);
-            let both = triples[at].wrapping_mul(0x6a0d).wrapping_add(triples[at + SHORT]);
-            let mask = u16::from(is_long).wrapping_neg();
-            short[at] = triples[at];
-            long[at] = both & mask | triples[at] & !mask;
+    /// Fills `folded` and `masks` for `stretch`.
+    fn classify(&mut self, stretch: &[u8]) {
+        let words = stretch.len().div_ceil(64) + 1;
+        self.folded.clear();
+        self.folded.reserve(words * 64);
+        self.folded.extend_from_slice(stretch);
+        self.folded.resize(words * 64, b'\n');
+        self.masks.iter_mut().for_each(|mask| mask.resize(words, 0));
+        for (at, bytes) in self.folded.as_chunks_mut::<64>().0.iter_mut().enumerate() {
+            let upper = mask_of(bytes, |byte| byte.is_ascii_uppercase());
+            bytes.make_ascii_lowercase();
+            let letter = mask_of(bytes, |byte| byte.is_ascii_lowercase());
+            let digit = mask_of(bytes, |byte| byte.is_ascii_digit());
+            let word = letter | digit | mask_of(bytes, |byte| byte == b'_');
+            let any = !mask_of(bytes, |byte| byte == b'\n');
+            let mut set = |class: Class, mask| self.masks[class as usize][at] = mask;
+            set(Any, any);
+            set(Letter, letter);
+            set(Upper, upper);
+            set(Lower, letter & !upper);
+            set(Digit, digit);
+            set(Word, word);
+            set(NotLetter, any & !letter);
+            set(NotWord, any & !word);
         }
     }
+
+    /// Calls `each` with the hashes of the stretch's grams, kind by kind.
+    #[inline]
+    fn hash(&mut self, each: &mut impl FnMut(u32)) {
+        for (kind, &[first, second, third]) in KINDS.iter().zip(&MULTIPLIERS) {
+            self.find_starts(kind);
+            let len = kind.classes.len();
+            // A loop for each count of hashes, so that the innermost one is unrolled.
+            match kind.hashes {
+                1 => self.hash_at_starts(len, [first], each),
+                2 => self.hash_at_starts(len, [first, second], each),
+                _ => self.hash_at_starts(len, [first, second, third], each),
+            }
+        }
+    }
+
+    /// Fills `starts` for `kind`.
+    fn find_starts(&mut self, kind: &Kind) {
+        let first = &self.masks[kind.classes[0] as usize];
+        self.starts.clear();
+        self.starts.extend_from_slice(&first[..first.len() - 1]);
+        for (offset, &class) in kind.classes.iter().enumerate().skip(1) {
+            let mask = &self.masks[class as usize];
+            for ((starts, low), high) in self.starts.iter_mut().zip(mask).zip(&mask[1..]) {
+                *starts &= low >> offset | high << (64 - offset);
+            }
+        }
+    }
+
+    /// Hashes the `len` bytes at each of `starts` with each of `multipliers`.
+    #[inline]
+    fn hash_at_starts<const HASHES: usize>(
+        &self,
+        len: usize,
+        multipliers: [u64; HASHES],
+        each: &mut impl FnMut(u32),
+    ) {
+        let gram_bits = u64::MAX >> (64 - 8 * len);
+        for (word, &starts) in self.starts.iter().enumerate() {
+            let bytes = &self.folded[word * 64..][..64 + WINDOW];
+            let mut starts = starts;
+            while starts != 0 {
+                let window = bytes[starts.trailing_zeros() as usize..].first_chunk();
+                let gram = window.map_or(0, |&window| u64::from_le_bytes(window)) & gram_bits;
+                for multiplier in multipliers {
+                    each((gram.wrapping_mul(multiplier) >> 32) as u32);
+                }
+                starts &= starts - 1;
+            }
+        }
+    }
+}
+
+/// A bit for each of `bytes` that passes `test`.
+#[inline]
+fn mask_of(bytes: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
+    let passed = bytes.map(|byte| u8::from(test(byte)));
+    let mut mask = 0;
+    for (at, &eight) in passed.as_chunks().0.iter().enumerate() {
+        // The product has the lowest bits of the eight bytes side by side in its top byte.
+        mask |= u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * at);
+    }
+    mask
 }
 
 /// Replaces the Kelvin sign by `k` and the long s by `s`: the only two characters outside ASCII that
@@ -121,89 +223,17 @@ pub(super) fn fold_look_alikes(text: &[u8]) -> Cow<'_, [u8]> {
     text
 }
 
-/// The hashes of the grams of `text`, which is valid UTF-8. Long grams, being rarer, come first.
-pub(super) fn of_literal(text: &[u8]) -> Vec<u16> {
-    let (mut longs, mut shorts) = (Vec::new(), Vec::new());
-    GramHasher::new().scan(text, |short, long| {
-        shorts.extend(short);
-        longs.extend(
-            long.iter().zip(short).filter(|(long, short)| long != short).map(|(long, _)| *long),
-        );
-    });
-    // Neighbouring grams overlap, so a block that has one tends to have the next. Taking every
-    // third first rules blocks out sooner.
-    let mut hashes = Vec::with_capacity(longs.len() + shorts.len());
-    for grams in [longs, shorts] {
-        for phase in 0..3 {
-            hashes.extend(grams.iter().rev().skip(phase).step_by(3));
+/// The hashes that any text which holds `literal` must have, those of rarer kinds first. The literal
+/// has been through [`fold_look_alikes`].
+pub(super) fn of_literal(literal: &[Wanted]) -> Vec<u32> {
+    let mut hasher = GramHasher::default();
+    hasher.classify(&literal.iter().map(|wanted| wanted.byte).collect::<Vec<_>>());
+    for (at, _) in literal.iter().enumerate().filter(|(_, wanted)| wanted.any_case) {
+        for class in [Upper, Lower] {
+            hasher.masks[class as usize][at / 64] &= !(1 << (at % 64));
         }
     }
+    let mut hashes = Vec::with_capacity(5 * literal.len());
+    hasher.hash(&mut |hash| hashes.push(hash));
     hashes
-}
-
-/// The bit that stands for a gram in a signature of `size` bits.
-///
-/// The hash's high bits, scaled to the size, pick the word. Its low six pick the bit, in the order
-/// that [`SignatureMaker::take_marks`] packs most cheaply.
-#[inline]
-pub(super) fn position(hash: u16, size: usize) -> usize {
-    usize::from(hash / 64) * size / HASHES * 64 + usize::from(hash % 8 * 8 + hash % 64 / 8)
-}
-
-/// A Bloom filter of one block's grams, `SIZES[class]` bits long.
-pub(super) struct Signature {
-    /// Its size, as an index into [`SIZES`].
-    pub class: usize,
-    /// The filter, 64 bits to a word.
-    pub bits: Vec<u64>,
-}
-
-/// Makes signatures. It first marks every gram in a full table, to learn how many there are and so
-/// which size they need.
-pub(super) struct SignatureMaker {
-    /// The buffers for hashing.
-    hasher: GramHasher,
-    /// 1 for each hash that the block has. A byte each, since a plain store is faster than setting a bit.
-    seen: Box<[u8; HASHES]>,
-}
-
-impl SignatureMaker {
-    pub fn new() -> SignatureMaker {
-        SignatureMaker { hasher: GramHasher::new(), seen: Box::new([0; HASHES]) }
-    }
-
-    /// The signature of `block`.
-    pub fn signature(&mut self, block: &[u8]) -> Signature {
-        let seen = &mut *self.seen;
-        self.hasher.scan(block, |short, long| {
-            for hashes in [short, long] {
-                // Loading several before storing any lets the stores overlap.
-                let (groups, rest) = hashes.as_chunks::<8>();
-                groups.iter().copied().flatten().for_each(|hash| seen[usize::from(hash)] = 1);
-                rest.iter().for_each(|&hash| seen[usize::from(hash)] = 1);
-            }
-        });
-        let words = self.take_marks();
-        let marked: usize = words.iter().map(|word| word.count_ones() as usize).sum();
-        // Grams that share a hash were counted once, so add the expected number of collisions.
-        let grams = marked + marked * marked / (2 * HASHES);
-        let wanted = grams * BITS_PER_GRAM_16THS / 16;
-        let class = SIZES.partition_point(|&size| size < wanted).min(SIZES.len() - 1);
-        let mut bits = vec![0; SIZES[class] / 64];
-        for (first, word) in (0..=u16::MAX).step_by(64).zip(words) {
-            bits[position(first, SIZES[class]) / 64] |= word;
-        }
-        Signature { class, bits }
-    }
-
-    /// Empties the table into one bit a hash. Within each 64, the order is that of [`position`].
-    fn take_marks(&mut self) -> [u64; HASHES / 64] {
-        let mut words = [0; HASHES / 64];
-        for (word, marks) in words.iter_mut().zip(self.seen.as_chunks::<64>().0) {
-            let eights = marks.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight));
-            *word = eights.enumerate().fold(0, |word, (at, eight)| word | eight << at);
-        }
-        self.seen.fill(0);
-        words
-    }
 }

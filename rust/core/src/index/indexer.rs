@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::grams::{Signature, SignatureMaker};
+use super::signature::{Signature, SignatureMaker};
 use crate::Result;
 use crate::codec;
 use crate::parallel::{TaskResult, Work};
@@ -16,7 +16,7 @@ use crate::tree::{BlockEnd, IndexedFile, Known, ReleasedBlocks};
 const BLOCK_BYTES: usize = 32 * 1024;
 /// How much of a file is read at a time.
 const BUFFER_BYTES: usize = 256 * 1024;
-/// A file with a longer line is not indexed: its signature would be too full to rule anything out.
+/// A file with a longer line is not indexed: its block and signature would take too much memory.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// A file's signatures before they are stored. A binary file has none, and so never matches.

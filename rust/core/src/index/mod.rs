@@ -7,7 +7,7 @@
 //! | job | modules |
 //! |---|---|
 //! | serving a search | `subscription`, `handle`, `view`, `status` |
-//! | signatures | `grams`, `query`, `store`, `slab`, `arena` |
+//! | signatures | `grams`, `signature`, `query`, `store`, `slab`, `arena` |
 //! | learning of changes | `watcher`, `event`, `hard_links` |
 //! | building | `background`, `build`, `refresh`, `indexer` |
 //! | what they share | `key`, `state`, `shared`, `waker`, `memory` |
@@ -25,6 +25,7 @@ mod memory;
 mod query;
 mod refresh;
 mod shared;
+mod signature;
 mod slab;
 mod state;
 mod status;

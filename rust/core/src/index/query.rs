@@ -5,14 +5,16 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::grams;
+use super::grams::{self, Wanted};
 
 /// The most spellings that one stretch of a pattern is expanded to.
 const MAX_SPELLINGS: usize = 16;
-/// The most grams that are asked for one line of a literal.
-const MAX_LITERAL_GRAMS: usize = 48;
-/// The most grams in a query. A larger one is replaced by [`Query::All`].
-const MAX_GRAMS: usize = 20_000;
+/// The most hashes that are asked for one line of a literal.
+const MAX_LITERAL_GRAMS: usize = 96;
+/// The most bytes of one line of a literal that are hashed.
+const MAX_LITERAL_BYTES: usize = 256;
+/// The most hashes in a query. A larger one is replaced by [`Query::All`].
+const MAX_GRAMS: usize = 40_000;
 
 /// A condition on the grams of a block.
 #[derive(Clone, Debug)]
@@ -20,7 +22,7 @@ pub(crate) enum Query {
     /// Every block passes.
     All,
     /// The block has a gram with each of these hashes.
-    Grams(Vec<u16>),
+    Grams(Vec<u32>),
     /// It passes all of these.
     And(Vec<Query>),
     /// It passes at least one of these.
@@ -34,6 +36,16 @@ impl Query {
         let query = analyse(hir).into_query();
         let query = if spans_lines { query.for_one_block() } else { query };
         if query.grams() > MAX_GRAMS { Query::All } else { query }
+    }
+
+    /// Whether a block passes, if `has` says which hashes it has.
+    pub(super) fn passes(&self, has: &impl Fn(u32) -> bool) -> bool {
+        match self {
+            Query::All => true,
+            Query::Grams(hashes) => hashes.iter().all(|&hash| has(hash)),
+            Query::And(parts) => parts.iter().all(|part| part.passes(has)),
+            Query::Or(parts) => parts.iter().any(|part| part.passes(has)),
+        }
     }
 
     /// Weakens a query to its strongest part. A match that spans lines may span blocks, so no one
@@ -84,18 +96,23 @@ impl Query {
     }
 
     /// The query for `text`. Blocks end at line ends, so each of its lines is asked for by itself.
-    fn literal(text: &[u8]) -> Query {
-        let line = |line| {
-            let mut hashes = grams::of_literal(line);
+    fn literal(text: &[Wanted]) -> Query {
+        let line = |line: &[Wanted]| {
+            let mut hashes = grams::of_literal(&line[..line.len().min(MAX_LITERAL_BYTES)]);
             hashes.truncate(MAX_LITERAL_GRAMS);
             if hashes.is_empty() { Query::All } else { Query::Grams(hashes) }
         };
-        Query::and(text.split(|&byte| byte == b'\n').map(line).collect())
+        Query::and(text.split(|wanted| wanted.byte == b'\n').map(line).collect())
     }
 }
 
-/// A few texts, each valid UTF-8 with its case folded.
-type Spellings = Vec<Vec<u8>>;
+/// A few texts, each valid UTF-8.
+type Spellings = Vec<Vec<Wanted>>;
+
+/// `text` in the form that grams are taken from.
+fn spelling(text: &[u8], any_case: bool) -> Vec<Wanted> {
+    grams::fold_look_alikes(text).iter().map(|&byte| Wanted { byte, any_case }).collect()
+}
 
 /// What is known of every match of a piece of a pattern.
 enum Shape {
@@ -182,7 +199,7 @@ fn analyse(hir: &Hir) -> Shape {
         HirKind::Empty | HirKind::Look(_) => Shape::Exactly(empty_text()),
         // Part of a character could be part of one that folding replaces.
         HirKind::Literal(text) if str::from_utf8(&text.0).is_err() => Shape::passing(Query::All),
-        HirKind::Literal(text) => Shape::Exactly(vec![text.0.to_vec()]),
+        HirKind::Literal(text) => Shape::Exactly(vec![spelling(&text.0, false)]),
         HirKind::Class(class) => {
             class_members(class).map_or(Shape::passing(Query::All), Shape::Exactly)
         }
@@ -214,7 +231,8 @@ fn alternatives(shapes: Vec<Shape>) -> Shape {
     }
 }
 
-/// The members of `class` with their case folded; `None` if there are none or too many.
+/// The members of `class`; `None` if there are none or too many. Both cases of an ASCII letter
+/// become one spelling.
 fn class_members(class: &Class) -> Option<Spellings> {
     let class = match class {
         Class::Unicode(class) => std::borrow::Cow::Borrowed(class),
@@ -222,10 +240,17 @@ fn class_members(class: &Class) -> Option<Spellings> {
     };
     let members =
         class.iter().flat_map(|range| range.start()..=range.end()).take(MAX_SPELLINGS + 1);
-    let fold = |c: char| {
-        grams::fold_look_alikes(c.encode_utf8(&mut [0; 4]).as_bytes()).to_ascii_lowercase()
+    let has = |c: char| class.iter().any(|range| (range.start()..=range.end()).contains(&c));
+    let spell = |c: char| {
+        let mut bytes = [0; 4];
+        let bytes = grams::fold_look_alikes(c.encode_utf8(&mut bytes).as_bytes());
+        let first = char::from(bytes[0]);
+        let any_case = first.is_ascii_alphabetic()
+            && has(first.to_ascii_lowercase())
+            && has(first.to_ascii_uppercase());
+        if any_case { spelling(&bytes.to_ascii_lowercase(), true) } else { spelling(&bytes, false) }
     };
-    let mut spellings: Spellings = members.map(fold).collect();
+    let mut spellings: Spellings = members.map(spell).collect();
     let complete = (1..=MAX_SPELLINGS).contains(&spellings.len());
     spellings.sort_unstable();
     spellings.dedup();

@@ -4,8 +4,8 @@
 //! testing every signature for a few grams is an AND of a few rows.
 
 use super::arena::{self, Arena, Extent};
-use super::grams::{self, Signature};
 use super::query::Query;
+use super::signature::{self, Signature};
 
 /// The most 64-bit words in a row: one cache line.
 const MAX_WORDS: usize = 8;
@@ -74,7 +74,7 @@ impl Slab {
             Query::All => {}
             Query::Grams(hashes) => {
                 for &hash in hashes.iter().take(GROUP) {
-                    prefetch(&rows[grams::position(hash, self.size) * self.words]);
+                    prefetch(&rows[signature::position(hash, self.size) * self.words]);
                 }
             }
             Query::And(parts) => parts.iter().take(1).for_each(deeper),
@@ -107,7 +107,8 @@ fn narrow<const WORDS: usize>(rows: &[u64], query: &Query, mut alive: Row) -> Ro
         Query::Grams(hashes) => {
             for group in hashes.chunks(GROUP) {
                 for &hash in group {
-                    let row = &rows[grams::position(hash, rows.len() / WORDS) * WORDS..][..WORDS];
+                    let row =
+                        &rows[signature::position(hash, rows.len() / WORDS) * WORDS..][..WORDS];
                     alive.iter_mut().zip(row).for_each(|(alive, word)| *alive &= word);
                 }
                 if is_empty(&alive) {

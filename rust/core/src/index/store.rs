@@ -2,14 +2,15 @@
 //!
 //! Each block has a number, by which the tree knows it, and a column in a slab of its signature's
 //! size. A file's blocks have consecutive numbers. Probing the store with a query gives the numbers of
-//! the blocks that may match.
+//! the blocks that may match. The few wide signatures are not in slabs: each is kept by itself.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use super::arena::Arena;
-use super::grams::{SIZES, Signature};
+use super::memory::has_headroom;
 use super::query::Query;
+use super::signature::{self, SIZES, Signature, WIDE};
 use super::slab::{Slab, VACANT};
 use crate::sync::lock;
 use crate::tree::ReleasedBlocks;
@@ -20,11 +21,11 @@ const LOOK_AHEAD: usize = 3;
 /// Where one signature is stored.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Column {
-    /// The slab's index in the store.
+    /// The slab's index in the store, or that of a wide signature.
     slab: u32,
     /// The column in that slab.
     at: u16,
-    /// The signature's size, as an index into [`SIZES`].
+    /// The signature's size, as an index into [`SIZES`], or [`WIDE`].
     class: u8,
 }
 
@@ -37,6 +38,23 @@ struct SizeClass {
     vacant: Vec<Column>,
 }
 
+/// The signature of a block that has too many grams for a slab.
+struct WideSignature {
+    /// The block's number, or [`VACANT`].
+    block: u32,
+    /// The filter. It is empty while this is vacant.
+    bits: Box<[u64]>,
+}
+
+impl WideSignature {
+    fn passes(&self, query: &Query) -> bool {
+        query.passes(&|hash| {
+            let (word, bit) = signature::wide_position(hash, self.bits.len());
+            self.bits[word] & bit != 0
+        })
+    }
+}
+
 /// The signatures of one index.
 #[derive(Default)]
 pub(super) struct Store {
@@ -44,7 +62,9 @@ pub(super) struct Store {
     arena: Arena,
     /// The slabs of all sizes, oldest first.
     slabs: Vec<Slab>,
-    /// The slabs' bookkeeping, by index into [`SIZES`].
+    /// The wide signatures.
+    wide: Vec<WideSignature>,
+    /// The bookkeeping of slabs and wide signatures, by [`Signature::class`].
     classes: HashMap<usize, SizeClass>,
     /// The column of each block, by block number.
     columns: Vec<Column>,
@@ -52,7 +72,7 @@ pub(super) struct Store {
     free_runs: HashMap<u32, Vec<u32>>,
     /// The block numbers that trees have given up since the last insertion.
     pub released: ReleasedBlocks,
-    /// How much memory the slabs and their bookkeeping take.
+    /// How much memory the signatures and their bookkeeping take.
     pub bytes: usize,
 }
 
@@ -101,13 +121,17 @@ impl Store {
             return None;
         }
         let mut passed = vec![0u64; self.columns.len().div_ceil(64)];
+        let mut pass = |block: u32| passed[block as usize / 64] |= 1 << (block % 64);
         for (at, slab) in self.slabs.iter().enumerate() {
             if let Some(later) = self.slabs.get(at + LOOK_AHEAD) {
                 later.prefetch(&self.arena, query);
             }
-            slab.probe(&self.arena, query, |block| {
-                passed[block as usize / 64] |= 1 << (block % 64)
-            });
+            slab.probe(&self.arena, query, &mut pass);
+        }
+        for wide in &self.wide {
+            if wide.block != VACANT && wide.passes(query) {
+                pass(wide.block);
+            }
         }
         Some(Candidates(passed))
     }
@@ -122,8 +146,12 @@ impl Store {
             let blocks = self.take_numbers(columns.len() as u32);
             for ((block, column), signature) in blocks.clone().zip(columns).zip(signatures) {
                 self.columns[block as usize] = column;
-                self.slabs[column.slab as usize].blocks[usize::from(column.at)] = block;
-                placed.push((column, signature));
+                if signature.class == WIDE {
+                    self.wide[column.slab as usize].block = block;
+                } else {
+                    self.slabs[column.slab as usize].blocks[usize::from(column.at)] = block;
+                    placed.push((column, signature));
+                }
             }
             Some(blocks)
         };
@@ -139,8 +167,10 @@ impl Store {
 
     /// A column for each signature, or none at all if they do not all fit.
     fn take_columns(&mut self, signatures: &[Signature], max_bytes: usize) -> Option<Vec<Column>> {
-        let columns =
-            signatures.iter().map_while(|signature| self.take_column(signature.class, max_bytes));
+        let columns = signatures.iter().map_while(|signature| match signature.class {
+            WIDE => self.take_wide(&signature.bits, max_bytes),
+            class => self.take_column(class, max_bytes),
+        });
         let columns: Vec<Column> = columns.collect();
         if columns.len() == signatures.len() {
             return Some(columns);
@@ -175,9 +205,30 @@ impl Store {
         size_class.vacant.pop()
     }
 
-    /// Frees `column`. Its bits stay until they are overwritten; a probe passes over vacant columns.
+    /// A place among the wide signatures, which then holds `bits`.
+    fn take_wide(&mut self, bits: &[u64], max_bytes: usize) -> Option<Column> {
+        if self.bytes + size_of_val(bits) > max_bytes || !has_headroom() {
+            return None;
+        }
+        self.bytes += size_of_val(bits);
+        let column = self.classes.entry(WIDE).or_default().vacant.pop().unwrap_or_else(|| {
+            self.wide.push(WideSignature { block: VACANT, bits: Box::default() });
+            Column { slab: self.wide.len() as u32 - 1, at: 0, class: WIDE as u8 }
+        });
+        self.wide[column.slab as usize].bits = bits.into();
+        Some(column)
+    }
+
+    /// Frees `column`. In a slab its bits stay until they are overwritten; a probe passes over vacant
+    /// columns.
     fn vacate(&mut self, column: Column) {
-        self.slabs[column.slab as usize].blocks[usize::from(column.at)] = VACANT;
+        if usize::from(column.class) == WIDE {
+            let wide = &mut self.wide[column.slab as usize];
+            wide.block = VACANT;
+            self.bytes -= size_of_val(&*std::mem::take(&mut wide.bits));
+        } else {
+            self.slabs[column.slab as usize].blocks[usize::from(column.at)] = VACANT;
+        }
         self.classes.entry(column.class.into()).or_default().vacant.push(column);
     }
 

@@ -8,18 +8,24 @@ use std::time::{Duration, SystemTime};
 
 use grep_matcher::Matcher;
 
-use super::grams::SignatureMaker;
 use super::handle::Index;
 use super::key::IndexKey;
 use super::query::Query;
 use super::shared::Shared;
+use super::signature::{SignatureMaker, WIDE};
 use super::store::{Candidates, Store};
 use crate::source::{Disk, Purpose};
 use crate::sync::lock;
 use crate::tree::{IndexedFile, Known, SkipDirs, freshness};
 use crate::{Deadline, GitEnvironment};
 
-const TEXT: [&str; 20] = [
+const TEXT: [&str; 26] = [
+    "Stat",
+    "ABCD",
+    "\u{212a}ey",
+    "v2",
+    "4.5",
+    "\0",
     "abc",
     "abcdef",
     "DEF",
@@ -41,7 +47,11 @@ const TEXT: [&str; 20] = [
     "\r\n",
     "ab",
 ];
-const SYNTAX: [&str; 22] = [
+const SYNTAX: [&str; 26] = [
+    "(?-i:",
+    "[Ss]",
+    "[K\u{212a}]",
+    "[S\u{17f}A]",
     "(",
     "(?:",
     "(?i:",
@@ -115,6 +125,73 @@ fn whatever_a_regex_matches_passes_the_gram_filter() {
         }
     }
     assert!(matched > 5000 && ruled_out > 100_000, "{matched} {ruled_out}");
+}
+
+/// Random text in which every kind of gram is common.
+fn mixed_text(random: &mut fastrand::Rng, len: usize) -> Vec<u8> {
+    let alphabets: [&[u8]; 5] =
+        [b"abcdefghijkl", b"mnopqrstuvwxyz", b"ABCDEFGHKS", b"0123", b"_ .("];
+    let mut text = Vec::new();
+    while text.len() < len {
+        let alphabet = alphabets[random.usize(..alphabets.len())];
+        text.extend((0..random.usize(1..6)).map(|_| alphabet[random.usize(..alphabet.len())]));
+    }
+    text
+}
+
+#[test]
+fn any_part_of_a_block_of_any_size_passes_and_other_text_seldom_does() {
+    let (mut random, mut maker) = (fastrand::Rng::with_seed(7), SignatureMaker::new());
+    let plan = |text: &[u8], ignore_case| {
+        let pattern = regex_syntax::escape(str::from_utf8(text).unwrap());
+        let mut parser = regex_syntax::ParserBuilder::new().case_insensitive(ignore_case).build();
+        Query::plan(&parser.parse(&pattern).unwrap(), false)
+    };
+    for len in [60, 64, 4096, 4200, 9000, 33_000, 120_000, 1_000_000] {
+        let text = mixed_text(&mut random, len);
+        let signature = maker.signature(&text);
+        assert_eq!(signature.class == WIDE, len > 100_000, "{len}");
+        let mut store = Store::default();
+        let blocks = store.insert(&[&[signature]], usize::MAX).remove(0).unwrap();
+        let passes = |query| store.probe(&query).is_none_or(|found| found.any(blocks.clone()));
+        // Text is hashed in stretches and words of bits, so the places around their ends are all tried.
+        let ends = (0..80).chain(4080..4120).chain(text.len() - 20..text.len());
+        let anywhere: Vec<usize> = (0..300).map(|_| random.usize(..text.len())).collect();
+        for start in ends.chain(anywhere).filter(|&start| start < text.len()) {
+            let part = &text[start..text.len().min(start + random.usize(3..20))];
+            assert!(passes(plan(part, false)), "{len} {start}");
+            assert!(passes(plan(&part.to_ascii_uppercase(), true)), "{len} {start}");
+        }
+        let strangers = (0..200).filter(|_| passes(plan(&mixed_text(&mut random, 16), false)));
+        assert!(strangers.count() < 20, "{len}");
+    }
+}
+
+#[test]
+fn case_rules_out_a_block_unless_it_is_ignored() {
+    let mut store = Store::default();
+    let signature = SignatureMaker::new().signature(b"session_state sessionstate todo");
+    let blocks = store.insert(&[&[signature]], usize::MAX).remove(0).unwrap();
+    let passes = |pattern| {
+        let query = Query::plan(&regex_syntax::parse(pattern).unwrap(), false);
+        store.probe(&query).unwrap().any(blocks.clone())
+    };
+    assert!(!passes("SessionState") && !passes("SESSION_STATE"));
+    assert!(passes("(?i)SessionState") && passes("[Ss]ession[Ss]tate"));
+}
+
+#[test]
+fn a_released_wide_signature_gives_its_memory_back() {
+    let (mut store, mut maker) = (Store::default(), SignatureMaker::new());
+    let text = mixed_text(&mut fastrand::Rng::with_seed(8), 300_000);
+    let file = [maker.signature(&text)];
+    assert_eq!(store.insert(&[&file], 1000), [None]);
+    let blocks = store.insert(&[&file], usize::MAX).remove(0).unwrap();
+    assert_eq!(store.bytes, file[0].bits.len() * 8);
+    lock(&store.released).push(blocks.clone());
+    store.insert(&[], usize::MAX);
+    let query = Query::plan(&regex_syntax::hir::Hir::literal(&text[..20]), false);
+    assert!(store.bytes == 0 && !store.probe(&query).unwrap().any(blocks));
 }
 
 #[test]
