@@ -97,12 +97,14 @@ pub(super) struct GramHasher {
     masks: [Vec<u64>; CLASSES],
     /// Where grams of the kind in hand start.
     starts: Vec<u64>,
+    /// Room for their hashes.
+    hashes: Vec<u32>,
 }
 
 impl GramHasher {
-    /// Calls `each` with the hashes of every gram in `text`, repeats included.
+    /// Calls `each` with the hashes of the grams in `text`, some at a time, repeats included.
     #[inline]
-    pub fn scan(&mut self, text: &[u8], mut each: impl FnMut(u32)) {
+    pub fn scan(&mut self, text: &[u8], mut each: impl FnMut(&[u32])) {
         let text = fold_look_alikes(text);
         for from in (0..text.len()).step_by(STRIDE) {
             // Stretches overlap, so that each gram lies wholly in one.
@@ -118,6 +120,9 @@ impl GramHasher {
         self.folded.reserve(words * 64);
         self.folded.extend_from_slice(stretch);
         self.folded.resize(words * 64, b'\n');
+        if self.hashes.len() < MAX_HASHES * stretch.len() {
+            self.hashes.resize(MAX_HASHES * stretch.len(), 0);
+        }
         self.masks.iter_mut().for_each(|mask| mask.resize(words, 0));
         for (at, bytes) in self.folded.as_chunks_mut::<64>().0.iter_mut().enumerate() {
             let upper = mask_of(bytes, |byte| byte.is_ascii_uppercase());
@@ -140,16 +145,17 @@ impl GramHasher {
 
     /// Calls `each` with the hashes of the stretch's grams, kind by kind.
     #[inline]
-    fn hash(&mut self, each: &mut impl FnMut(u32)) {
+    fn hash(&mut self, each: &mut impl FnMut(&[u32])) {
         for (kind, &[first, second, third]) in KINDS.iter().zip(&MULTIPLIERS) {
             self.find_starts(kind);
             let len = kind.classes.len();
             // A loop for each count of hashes, so that the innermost one is unrolled.
-            match kind.hashes {
-                1 => self.hash_at_starts(len, [first], each),
-                2 => self.hash_at_starts(len, [first, second], each),
-                _ => self.hash_at_starts(len, [first, second, third], each),
-            }
+            let count = match kind.hashes {
+                1 => self.hash_at_starts(len, [first]),
+                2 => self.hash_at_starts(len, [first, second]),
+                _ => self.hash_at_starts(len, [first, second, third]),
+            };
+            each(&self.hashes[..count]);
         }
     }
 
@@ -166,14 +172,15 @@ impl GramHasher {
         }
     }
 
-    /// Hashes the `len` bytes at each of `starts` with each of `multipliers`.
+    /// Hashes the `len` bytes at each of `starts` with each of `multipliers`. Says how many `hashes`
+    /// that made.
     #[inline]
     fn hash_at_starts<const HASHES: usize>(
-        &self,
+        &mut self,
         len: usize,
         multipliers: [u64; HASHES],
-        each: &mut impl FnMut(u32),
-    ) {
+    ) -> usize {
+        let (places, mut count) = (self.hashes.as_chunks_mut::<HASHES>().0, 0);
         let gram_bits = u64::MAX >> (64 - 8 * len);
         for (word, &starts) in self.starts.iter().enumerate() {
             let bytes = &self.folded[word * 64..][..64 + WINDOW];
@@ -181,12 +188,12 @@ impl GramHasher {
             while starts != 0 {
                 let window = bytes[starts.trailing_zeros() as usize..].first_chunk();
                 let gram = window.map_or(0, |&window| u64::from_le_bytes(window)) & gram_bits;
-                for multiplier in multipliers {
-                    each((gram.wrapping_mul(multiplier) >> 32) as u32);
-                }
+                places[count] = multipliers.map(|by| (gram.wrapping_mul(by) >> 32) as u32);
+                count += 1;
                 starts &= starts - 1;
             }
         }
+        count * HASHES
     }
 }
 
@@ -234,6 +241,6 @@ pub(super) fn of_literal(literal: &[Wanted]) -> Vec<u32> {
         }
     }
     let mut hashes = Vec::with_capacity(5 * literal.len());
-    hasher.hash(&mut |hash| hashes.push(hash));
+    hasher.hash(&mut |some| hashes.extend_from_slice(some));
     hashes
 }

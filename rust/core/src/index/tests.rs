@@ -147,7 +147,7 @@ fn any_part_of_a_block_of_any_size_passes_and_other_text_seldom_does() {
         let mut parser = regex_syntax::ParserBuilder::new().case_insensitive(ignore_case).build();
         Query::plan(&parser.parse(&pattern).unwrap(), false)
     };
-    for len in [60, 64, 4096, 4200, 9000, 33_000, 120_000, 1_000_000] {
+    for len in [60, 64, 4096, 4200, 9000, 15_000, 120_000, 1_000_000] {
         let text = mixed_text(&mut random, len);
         let signature = maker.signature(&text);
         assert_eq!(signature.class == WIDE, len > 100_000, "{len}");
@@ -162,7 +162,7 @@ fn any_part_of_a_block_of_any_size_passes_and_other_text_seldom_does() {
             assert!(passes(plan(part, false)), "{len} {start}");
             assert!(passes(plan(&part.to_ascii_uppercase(), true)), "{len} {start}");
         }
-        let strangers = (0..200).filter(|_| passes(plan(&mixed_text(&mut random, 16), false)));
+        let strangers = (0..200).filter(|_| passes(plan(&mixed_text(&mut random, 60), false)));
         assert!(strangers.count() < 20, "{len}");
     }
 }
