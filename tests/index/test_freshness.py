@@ -6,12 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.index.probes import SETTLE_SECONDS, bytes_read_by, inotify_descriptors
+from tests.index.probes import SETTLE_SECONDS, bytes_read_by, eventually, inotify_descriptors
 from tests.support import git, plant
 from toolroll import Limits
 
@@ -69,9 +70,21 @@ def write_through_a_new_link(root, _):
     write(root / "z/link")
 
 
-def write_through_a_passing_link(root, _):
+def write_through_a_link_that_then_leaves(root, outside):
+    write_through_a_new_link(root, outside)
+    os.rename(root / "z/link", outside / "link")
+
+
+def write_through_a_renamed_link(root, _):
     write_through_a_new_link(root, _)
-    os.unlink(root / "z/link")
+    (root / "new").mkdir()
+    os.rename(root / "z/link", root / "new/link")
+    os.rename(root / "new", root / "d/newer")
+
+
+def write_rules_through_a_new_link(root, _):
+    os.link(root / "z/.gitignore", root / "z/link.log")
+    write(root / "z/link.log", "y.txt")
 
 
 def write_through_a_link_in_a_new_folder(root, _):
@@ -121,7 +134,8 @@ CHANGES = {
         for change in [
             *(same_size_and_time, replace_by_rename, move_folder_in, swap_folders, replace_root),
             *(recreate_root, replace_ancestor, write_through_a_new_link, write_through_a_mapping),
-            *(write_through_a_passing_link, write_through_a_link_in_a_new_folder),
+            *(write_through_a_link_that_then_leaves, write_through_a_link_in_a_new_folder),
+            *(write_through_a_renamed_link, write_rules_through_a_new_link),
             *(file_becomes_folder, folder_becomes_link),
         ]
     },
@@ -333,3 +347,61 @@ def test_routine_writes_leave_the_watches_trusted(root, make_kit):
     plant(root, {"d/new": "", "d/x.o": "", "d/__pycache__/x": ""})
     os.unlink(root / "d/x.o")
     assert kit.workspace.status().reason == trusting
+
+
+EVERYDAY_COMMANDS = [
+    "mkdir -p p/q/r && touch p/q/r/s",
+    "sed -i s/old/new/ d/b.txt",
+    "echo x > d/tmp && rm d/tmp",
+    "exec 3> d/tmp && rm d/tmp && echo x >&3",
+    "git init -q .",
+    "git init -q z",
+    "cp -a d copy",
+    "mv copy z/moved",
+    "touch loose && mkdir box && mv loose box",
+    "chmod 700 z/moved && rm -r z/moved",
+]
+
+
+def test_everyday_commands_send_no_search_to_a_sweep(root, make_kit):
+    plant(root, TREE)
+    kit, scan = make_kit(), make_kit(index="scan")
+    trusting = kit.workspace.warm().reason
+    for command in EVERYDAY_COMMANDS:
+        subprocess.run(["bash", "-c", command], cwd=root, check=True)
+        with tempfile.TemporaryFile(dir=root) as unnamed:
+            unnamed.write(b"x")
+        assert kit.workspace.status().reason == trusting, command
+        assert answers(kit) == answers(scan), command
+
+
+@pytest.mark.parametrize("folder", ["z", "new"])
+def test_a_write_through_a_passing_link_is_found_in_the_background(root, make_kit, folder):
+    plant(root, TREE)
+    workspace = make_kit().workspace
+    workspace.warm()
+    (root / folder).mkdir(exist_ok=True)
+    os.link(root / "a.txt", root / folder / "link")
+    write(root / folder / "link")
+    os.unlink(root / folder / "link")
+    eventually(lambda: workspace.grep("new text").paths == ("a.txt",), seconds=20)
+
+
+def test_a_link_in_a_new_folder_that_a_search_has_already_seen(root, make_kit):
+    plant(root, TREE)
+    workspace = make_kit().workspace
+    workspace.warm()
+    (root / "new/deep").mkdir(parents=True)
+    assert not workspace.grep("new text").paths
+    os.link(root / "d/b.txt", root / "new/deep/link")
+    write(root / "new/deep/link")
+    assert workspace.grep("new text", path="d").paths == ("d/b.txt",)
+
+
+def test_git_init_ends_the_rules_from_above_the_root(root, make_kit):
+    plant(root.parent, {".gitignore": "a.txt", "ws/a.txt": "old"})
+    workspace = make_kit().workspace
+    workspace.warm()
+    assert not workspace.grep("old").paths
+    git(root, "init")
+    assert workspace.grep("old").paths == ("a.txt",)

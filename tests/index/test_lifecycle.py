@@ -127,3 +127,24 @@ def test_nothing_is_written_into_the_workspace(root, make_kit):
     before = state()
     make_kit().workspace.warm()
     assert state() == before
+
+
+def test_a_process_takes_at_most_half_of_the_inotify_instances(tmp_path):
+    half = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text()) // 2
+    if half > 512:
+        pytest.skip("the limit is too high to reach")
+    script = """if True:
+        import pathlib, resource, sys, toolroll
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        root, half = pathlib.Path(sys.argv[1]), int(sys.argv[2])
+        kept = [toolroll.Workspace(root, skip_dirs=[str(n)]) for n in range(half + 2)]
+        assert [each.warm().mode for each in kept[:-1]] == ["watch"] * half + ["sweep"]
+        assert "inotify instances" in kept[half].status().reason
+        (root / "new").write_text("fresh")
+        assert kept[half].grep("fresh").paths == ("new",)
+        kept[0].close()
+        assert kept[-1].warm().mode == "watch"
+    """
+    (tmp_path / "empty").mkdir()
+    subprocess.run([sys.executable, "-c", script, tmp_path / "empty", str(half)], check=True)

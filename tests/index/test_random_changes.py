@@ -108,6 +108,9 @@ def test_indexed_answers_equal_scanned_ones(settled, tmp_path, make_kit, mode, s
         for step in range(150):
             for _ in range(chance.choice([1, 1, 4])):
                 change(chance, root, tmp_path, links=seed % 2)
+                # So is a link that comes and goes before any search has seen it.
+                if seed % 2:
+                    kit.workspace.glob("no such name")
             for asked in (question(chance) for _ in range(3)):
                 assert kit.call_tool(*asked).text == scan.call_tool(*asked).text, (step, asked)
             if chance.random() < 0.5:

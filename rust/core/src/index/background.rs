@@ -23,6 +23,10 @@ const REST_FACTOR: u32 = 4;
 const FULL_REFRESH_EVERY: Duration = Duration::from_secs(60);
 /// On a large tree it is rarer: the pause is at least this many times what the last one took.
 const FULL_REFRESH_FACTOR: u32 = 1000;
+/// A full refresh runs this long after a name has gone that may have been a hard link.
+const LINK_CHECK_DELAY: Duration = Duration::from_secs(1);
+/// Before that one, the pause is at least this many times what the last full refresh took.
+const LINK_CHECK_FACTOR: u32 = 10;
 
 /// What the schedule needs to know of a finished round.
 struct RoundReport {
@@ -39,12 +43,16 @@ pub(super) fn run(shared: &Shared) {
     // When a round is due even without an event: at the start, and once postponed files settle.
     let mut retry_due = Some(Instant::now());
     let mut full_due = Instant::now() + FULL_REFRESH_EVERY;
-    while !shared.closed.load(SeqCst) {
-        let (pending, has_watcher) = {
+    let mut link_check_not_before = Instant::now();
+    while !shared.closed.load(SeqCst) && !shared.is_poisoned() {
+        let (pending, link_suspected, has_watcher) = {
             let mut state = lock(&shared.state);
             state.apply_events(&shared.key);
-            (state.pending, state.watcher.is_some())
+            (state.pending, state.link_suspected, state.watcher.is_some())
         };
+        if let Some(since) = link_suspected {
+            full_due = full_due.min(link_check_not_before.max(since + LINK_CHECK_DELAY));
+        }
         let changes_due =
             pending.map(|pending| (pending.last + QUIET).min(pending.first + MAX_DELAY));
         let earliest = [changes_due, retry_due].into_iter().flatten().fold(full_due, Instant::min);
@@ -75,6 +83,7 @@ pub(super) fn run(shared: &Shared) {
         retry_due = report.postponed.then_some(now + SETTLE + QUIET);
         if force_full {
             full_due = now + FULL_REFRESH_EVERY.max(report.refresh_took * FULL_REFRESH_FACTOR);
+            link_check_not_before = now + report.refresh_took * LINK_CHECK_FACTOR;
         }
     }
 }

@@ -80,6 +80,12 @@ impl Round<'_> {
         let key = &self.shared.key;
         let mut state = lock(&self.shared.state);
         state.apply_events(key);
+        if state.events_are_complete() {
+            state.examine_arrivals(key);
+        } else {
+            state.arrivals.clear();
+        }
+        state.arrivals.begin_refresh();
         state.journal = Some(Vec::new());
         state.pending = None;
         let old = state.tree.clone();
@@ -87,17 +93,23 @@ impl Round<'_> {
         let watch_limit = state.watch_limit();
         let full = self.force_full || state.drifted || !state.events_are_complete();
         let bytes_left = key.memory_bytes.saturating_sub(state.tree_bytes + state.store.bytes);
+        // Taken now, so that a suspicion that arises during the refresh outlasts it.
+        let suspected = state.link_suspected.take_if(|_| full);
         drop(state);
 
-        let (new, was_full) =
-            self.at_own_priority(|| self.refreshed_copy(old, full, bytes_left))?;
+        let refreshed = self.at_own_priority(|| self.refreshed_copy(old, full, bytes_left));
 
         let mut state = lock(&self.shared.state);
+        let (new, was_full) =
+            refreshed.inspect_err(|_| state.link_suspected = suspected.or(state.link_suspected))?;
         let replaced = state.publish(new);
         if was_full {
             state.checked_generation = generation;
             state.drifted = false;
         }
+        // The new folders have watches now, so this is the last look that they need.
+        state.examine_arrivals(key);
+        state.arrivals.end_refresh();
         // The watcher has lowered its limit, and only a full refresh hands watches back.
         if state.watch_limit() != watch_limit {
             state.require_full_check();
@@ -190,8 +202,8 @@ impl Round<'_> {
                     lower_priority();
                     work()
                 });
-            let done = worker.ok().and_then(|worker| worker.join().ok());
-            done.unwrap_or_else(|| Err(Code::Io.because("The index could not be built.")))
+            let worker = worker.map_err(|_| Code::Io.because("The index could not be built."))?;
+            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 }

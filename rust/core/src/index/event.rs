@@ -5,8 +5,11 @@
 
 use std::sync::Arc;
 
+use super::key::IndexKey;
+use crate::error::is_vanishing;
 use crate::name;
 use crate::rules::RULE_NAMES;
+use crate::source::{Disk, Purpose};
 use crate::tree::{Known, Node, Watch, flag};
 
 /// Why a folder has no watch.
@@ -62,9 +65,32 @@ impl Event {
         name::components(&self.folder.path).try_fold(root, |node, name| node.child(name))
     }
 
+    /// The path from the root of the entry that it is about.
+    pub fn path(&self) -> Vec<u8> {
+        match &self.folder.path[..] {
+            [] => self.name.clone(),
+            folder => name::join(folder, &self.name),
+        }
+    }
+
+    /// Whether it is one of the two changes that the tree at `root` cannot express: the root has
+    /// moved or gone, or a folder can no longer be listed.
+    pub fn needs_full_check(&self, root: &Arc<Node>, key: &IndexKey) -> bool {
+        let is_about_root = self.name.is_empty() && self.folder.path.is_empty();
+        if self.kind != EventKind::Changed || !self.is_folder {
+            return is_about_root;
+        }
+        if !is_about_root && self.node(root).and_then(|node| node.child(&self.name)).is_none() {
+            return false;
+        }
+        let folder = Disk::top().folder(&name::join(&key.root, &self.path()), Purpose::List);
+        // A folder that has gone has an event of its own.
+        folder.and_then(|folder| folder.stat(b".")).is_err_and(|error| !is_vanishing(&error))
+    }
+
     /// Removes the facts that this event may have made false. Says whether the builder now has work.
     fn apply(&self, root: &mut Arc<Node>) -> bool {
-        // The parent's watch reports the same under the folder's name. For the root, see `hard_links`.
+        // The parent's watch reports the same under the folder's name. For the root, see above.
         if self.name.is_empty() {
             return false;
         }

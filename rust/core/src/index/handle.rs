@@ -41,7 +41,7 @@ impl Index {
     }
 
     /// Applies every queued event, then takes the tree and probes the signatures with `query`.
-    /// `None` if there is no tree yet.
+    /// `None` if there is no tree yet, or the index is poisoned.
     ///
     /// The search has just opened `root` and read the `outer_rules` above it. No watch covers
     /// either, so they are compared here with those that the tree was built from.
@@ -53,7 +53,11 @@ impl Index {
     ) -> Option<IndexView> {
         let identity = root.stat(b".").ok()?.identity;
         let view = self.shared.update(|state| {
+            if self.shared.is_poisoned() {
+                return None;
+            }
             state.apply_events(&self.shared.key);
+            state.examine_arrivals(&self.shared.key);
             let same_root = state.tree.as_ref().is_some_and(|tree| tree.identity == identity);
             if !same_root && state.events_are_complete() && state.ready {
                 state.require_full_check();

@@ -1,159 +1,250 @@
-//! Telling from a batch of events whether a change may have raised no event of its own.
+//! Looking for new hard links, through which an indexed file can change without an event of its own.
 //!
-//! inotify reports a write only under the name that it went through. So an indexed file may have
-//! changed unseen if a hard link to it may have been made. The signs are a new file that has several
-//! links, a new file that went before it could be examined, and a new folder, in which nothing was
-//! watched at first. The same check catches the two other changes that the tree cannot express: one
-//! to the root itself, and a folder that can no longer be listed.
+//! inotify reports a write only under the name that it went through. So every name that arrives in a
+//! watched folder is noted, and examined before the next search trusts the watches. That costs a
+//! `stat` for each new file. A new folder reports nothing until the builder has watched it, so until
+//! then each search examines all that is in it.
+//!
+//! A name that is gone by then cannot be examined. Nearly always it was a temporary file, so searches
+//! go on trusting the watches, and the stamps are checked in the background.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::event::{Event, EventKind};
 use super::key::IndexKey;
+use crate::error::is_vanishing;
 use crate::name;
-use crate::source::{Folder, Purpose};
-use crate::tree::{Node, Watch};
+use crate::rules::Rules;
+use crate::source::{Disk, Folder, Kind, Purpose};
+use crate::tree::{Node, OpenAncestor, PendingFolder, Trust};
 
-/// A folder's path from the root, and a name in it.
-type EntryPath<'e> = (&'e [u8], &'e [u8]);
+/// The most names that are noted, and the most that one examination looks at. It holds the index's
+/// lock, so a larger change is left to a full check.
+const MAX_NAMES: usize = 16_384;
 
-/// Follows the files that are new in a batch of events through their moves and deletions.
+/// What the new names say about the indexed files, from the best case to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum LinkRisk {
+    /// None of them is a link.
+    None,
+    /// One is gone, and may have been a link.
+    Passed,
+    /// One is a link, or may still be one.
+    Present,
+}
+
+/// Why a name is to be examined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reason {
+    /// A file was made or moved there.
+    NewFile,
+    /// A file that the tree does not list was written. A descriptor outlives the name that it was
+    /// opened by, so the file may now have only another.
+    Written,
+    /// A folder was made or moved there, and nothing has looked into it.
+    NewFolder,
+    /// A new folder has been examined, and is not yet watched.
+    UnwatchedFolder,
+}
+
+/// The names that have arrived in watched folders, and are not yet known to be harmless.
 #[derive(Default)]
-struct NewFiles<'e> {
-    /// The new files that should still be there, each with the event that brought it.
-    present: HashMap<EntryPath<'e>, &'e Event>,
-    /// The new files that were renamed away and have not arrived, by the move's cookie.
-    moving: HashMap<u32, &'e Event>,
-    /// The cookies of moves of files that are not new.
-    old_file_moves: HashSet<u32>,
+pub(super) struct Arrivals {
+    /// By path from the root: why each is here, and how many refreshes had begun when it came.
+    names: BTreeMap<Vec<u8>, (Reason, u64)>,
+    /// How many refreshes have begun.
+    refreshes: u64,
+    /// The hashed paths of recent new files that were not found to be links. A write under such a
+    /// name after it has gone is that of a temporary file.
+    plain_paths: HashSet<u64>,
+    /// The inodes of those files, by which a write to an `O_TMPFILE` that was given a name is known.
+    plain_inodes: HashSet<u64>,
 }
 
-impl<'e> NewFiles<'e> {
-    /// Takes in an event about the file at `path`. If that removes or replaces a new file, which
-    /// can then never be examined, gives the event that brought that file.
-    fn track(&mut self, path: EntryPath<'e>, event: &'e Event) -> Option<&'e Event> {
-        match event.kind {
-            EventKind::Changed => None,
-            EventKind::Created => self.present.insert(path, event),
-            EventKind::Deleted => self.present.remove(&path),
-            EventKind::MovedFrom(cookie) => {
-                if let Some(arrival) = self.present.remove(&path) {
-                    self.moving.insert(cookie, arrival);
-                } else {
-                    self.old_file_moves.insert(cookie);
+impl Arrivals {
+    /// Notes the names that `events` bring, before those are applied to the tree at `root`.
+    pub fn note(&mut self, events: &[Event], root: Option<&Arc<Node>>, key: &IndexKey) -> LinkRisk {
+        // The unexamined names that were renamed away and have not arrived, by the move's cookie.
+        let mut moving = HashMap::new();
+        for event in events.iter().filter(|event| !event.name.is_empty()) {
+            match event.kind {
+                EventKind::Created | EventKind::MovedTo(_) => {
+                    if let EventKind::MovedTo(cookie) = event.kind {
+                        moving.remove(&cookie);
+                    }
+                    let reason = if event.is_folder { Reason::NewFolder } else { Reason::NewFile };
+                    self.names.insert(event.path(), (reason, self.refreshes));
                 }
-                None
-            }
-            EventKind::MovedTo(cookie) => {
-                if self.old_file_moves.remove(&cookie) {
-                    self.present.remove(&path)
-                } else {
-                    self.moving.remove(&cookie);
-                    self.present.insert(path, event)
+                EventKind::MovedFrom(cookie) => {
+                    let path = event.path();
+                    if let Some((Reason::NewFile | Reason::NewFolder, _)) = self.names.get(&path) {
+                        moving.insert(cookie, (path, event.is_folder));
+                    }
                 }
+                EventKind::Changed if !event.is_folder => {
+                    let node = root.and_then(|root| event.node(root));
+                    if node.is_some_and(|node| node.position(&event.name).is_none()) {
+                        self.names.entry(event.path()).or_insert((Reason::Written, self.refreshes));
+                    }
+                }
+                EventKind::Changed | EventKind::Deleted => {}
             }
         }
+        // What was moved out of sight still exists. If there is a new folder, it is looked for there.
+        let moved: HashMap<Vec<u8>, bool> = moving.into_values().collect();
+        let mut folders = self.names.iter().filter(|(_, (reason, _))| reason.is_folder());
+        let left_unseen = root.is_some_and(|root| {
+            moved.iter().any(|(path, &is_folder)| rules_for(root, key, path, is_folder).is_some())
+        }) && folders.all(|(path, _)| moved.contains_key(path));
+        if left_unseen || self.names.len() > MAX_NAMES { LinkRisk::Present } else { LinkRisk::None }
     }
-}
 
-/// Judges a batch of events, before they are applied to the tree.
-pub(super) struct HardLinkCheck<'a> {
-    /// The tree.
-    pub root: &'a Arc<Node>,
-    /// Where its root is, and which folders it leaves out.
-    pub key: &'a IndexKey,
-    /// The top of the file system, for examining new files.
-    pub top: &'a dyn Folder,
-}
-
-impl HardLinkCheck<'_> {
-    /// Whether watches can no longer be trusted after `events`.
-    pub fn may_hide_change(&self, events: &[Event]) -> bool {
-        let mut new_files = NewFiles::default();
-        // Files that were written but are not in the tree. They may be gone: a descriptor outlives
-        // the name that it was opened by.
-        let mut unlisted = HashMap::new();
-        for event in events {
-            let path = (&event.folder.path[..], &event.name[..]);
-            if event.kind != EventKind::Changed {
-                unlisted.remove(&path);
-            }
-            let suspect = if event.is_folder || event.name.is_empty() {
-                self.is_suspect_folder_event(event).then_some(event)
-            } else {
-                if event.kind == EventKind::Changed && self.is_unlisted(event) {
-                    unlisted.insert(path, event);
-                }
-                new_files.track(path, event)
-            };
-            if suspect.is_some_and(|event| self.is_in_scope(event)) {
-                return true;
-            }
+    /// Examines the noted names, and forgets those of files.
+    pub fn examine(&mut self, root: &Arc<Node>, key: &IndexKey) -> LinkRisk {
+        if self.names.is_empty() {
+            return LinkRisk::None;
         }
-        let NewFiles { present: mut to_examine, moving: moved_out, .. } = new_files;
-        to_examine.extend(unlisted);
-        moved_out.values().any(|event| self.is_in_scope(event))
-            || self.any_may_be_linked(to_examine.into_values().collect())
-    }
-
-    /// Whether an event about a folder calls for a full check.
-    fn is_suspect_folder_event(&self, event: &Event) -> bool {
-        let is_about_itself = event.name.is_empty();
-        let is_from_root = event.folder.path.is_empty();
-        match event.kind {
-            // The parent's watch reports the same under the folder's name.
-            _ if is_about_itself && !is_from_root => false,
-            EventKind::Changed if event.is_folder => !self.can_list(event),
-            // The root was moved or deleted.
-            _ if is_about_itself => true,
-            EventKind::Deleted | EventKind::MovedFrom(_) => false,
-            _ => true,
+        if self.plain_paths.len().max(self.plain_inodes.len()) > MAX_NAMES {
+            self.plain_paths.clear();
+            self.plain_inodes.clear();
         }
-    }
-
-    /// Whether the tree has the event's folder, but not its name.
-    fn is_unlisted(&self, event: &Event) -> bool {
-        event.node(self.root).is_some_and(|node| node.position(&event.name).is_none())
-    }
-
-    /// Whether the event is about a path that is not ignored. Ignored paths count as outside the
-    /// tree, or a running build would keep every search checking stamps.
-    fn is_in_scope(&self, event: &Event) -> bool {
-        let is_ignored = |node: &Arc<Node>| {
-            let path = name::join(&self.absolute(&event.folder), &event.name);
-            self.key.skip_dirs.ignores(&node.rules, &path, event.is_folder)
+        let Ok(folder) = Disk::top().folder(&key.root, Purpose::Pass) else {
+            return LinkRisk::Present;
         };
-        event.name.is_empty() || !event.node(self.root).is_some_and(is_ignored)
-    }
-
-    /// Whether a folder whose attributes changed can still be listed and entered.
-    fn can_list(&self, event: &Event) -> bool {
-        let path = name::join(&self.absolute(&event.folder), &event.name);
-        self.top.folder(&path, Purpose::List).is_ok_and(|folder| folder.stat(b".").is_ok())
-    }
-
-    /// Whether any of these files has another name, or is gone and may have had one.
-    fn any_may_be_linked(&self, mut files: Vec<&Event>) -> bool {
-        // Grouped so that each folder is opened once.
-        files.sort_unstable_by_key(|event| &event.folder.path);
-        files.chunk_by(|a, b| a.folder.path == b.folder.path).any(|events| {
-            let folder = self.top.folder(&self.absolute(&events[0].folder), Purpose::Pass).ok();
-            events.iter().any(|event| {
-                match folder.as_ref().and_then(|folder| folder.stat(&event.name).ok()) {
-                    Some(stat) => stat.aliased,
-                    None => self.is_in_scope(event),
+        let mut examination = Examination { key, folder, names_left: MAX_NAMES, parent: None };
+        let mut risk = LinkRisk::None;
+        let mut inodes = Vec::new();
+        for (path, (reason, _)) in &mut self.names {
+            let found = if reason.is_folder() {
+                *reason = Reason::UnwatchedFolder;
+                let rules = rules_for(root, key, path, true);
+                rules.map_or(LinkRisk::None, |rules| examination.folder(path, rules))
+            } else {
+                if *reason == Reason::NewFile {
+                    self.plain_paths.insert(xxh3_64(path));
                 }
-            })
-        })
+                match examination.file(path) {
+                    Some((_, true)) => LinkRisk::Present,
+                    Some((inode, false)) => {
+                        inodes.push(inode);
+                        LinkRisk::None
+                    }
+                    None if rules_for(root, key, path, false).is_none() => LinkRisk::None,
+                    None => {
+                        let was_temporary = match unnamed_inode(path) {
+                            Some(inode) => !self.plain_inodes.contains(&inode),
+                            None => self.plain_paths.contains(&xxh3_64(path)),
+                        };
+                        if was_temporary { LinkRisk::Passed } else { LinkRisk::Present }
+                    }
+                }
+            };
+            risk = risk.max(found);
+            if risk == LinkRisk::Present {
+                return risk;
+            }
+        }
+        self.plain_inodes.extend(inodes);
+        self.names.retain(|_, (reason, _)| reason.is_folder());
+        risk
     }
 
-    /// The absolute path of a watched folder.
-    fn absolute(&self, folder: &Watch) -> Vec<u8> {
-        if folder.path.is_empty() {
-            self.key.root.clone()
-        } else {
-            name::join(&self.key.root, &folder.path)
+    /// Notes that a refresh begins, which will watch the folders that have arrived so far.
+    pub fn begin_refresh(&mut self) {
+        self.refreshes += 1;
+    }
+
+    /// Forgets the folders that the refresh has watched. They must have been examined since.
+    pub fn end_refresh(&mut self) {
+        self.names.retain(|_, (_, refreshes)| *refreshes == self.refreshes);
+    }
+
+    /// Forgets everything, because a full check is yet to begin.
+    pub fn clear(&mut self) {
+        *self = Arrivals { refreshes: self.refreshes, ..Arrivals::default() };
+    }
+}
+
+impl Reason {
+    fn is_folder(self) -> bool {
+        matches!(self, Reason::NewFolder | Reason::UnwatchedFolder)
+    }
+}
+
+/// The ignore rules in force at `path`. `None` if they leave it out, or if its folder is not in the
+/// tree: that folder is then ignored, gone, or inside one that has itself just arrived.
+///
+/// Ignored paths count as outside the tree, or a running build would keep the index checking stamps.
+fn rules_for(root: &Arc<Node>, key: &IndexKey, path: &[u8], is_folder: bool) -> Option<Arc<Rules>> {
+    let mut folders = name::components(name::split_last(path).0);
+    let node = folders.try_fold(root, |node, name| node.child(name))?;
+    let is_ignored = key.skip_dirs.ignores(&node.rules, &name::join(&key.root, path), is_folder);
+    (!is_ignored).then(|| node.rules.clone())
+}
+
+/// The inode of a file that was opened with `O_TMPFILE`, which inotify calls `#` and that number.
+fn unnamed_inode(path: &[u8]) -> Option<u64> {
+    str::from_utf8(name::split_last(path).1.strip_prefix(b"#")?).ok()?.parse().ok()
+}
+
+/// One look at the disk for links.
+struct Examination<'a> {
+    /// Where the root is, and which folders it leaves out.
+    key: &'a IndexKey,
+    /// The open root.
+    folder: Arc<dyn Folder>,
+    /// How many more names in new folders may be looked at.
+    names_left: usize,
+    /// The path and handle of the last file's folder, which the next file is likely to share.
+    parent: Option<(Vec<u8>, Arc<dyn Folder>)>,
+}
+
+impl Examination<'_> {
+    /// The inode of the file at `path`, and whether it has another name. `None` if it is gone.
+    fn file(&mut self, path: &[u8]) -> Option<(u64, bool)> {
+        let (parent, name) = name::split_last(path);
+        if self.parent.as_ref().is_none_or(|(open, _)| open != parent) {
+            self.parent = Some((parent.to_vec(), self.folder.folder(parent, Purpose::Pass).ok()?));
         }
+        let stat = self.parent.as_ref()?.1.stat(name).ok()?;
+        Some((stat.identity.1, stat.aliased))
+    }
+
+    /// Looks at every file in and below the folder at `path`, which is under `rules`.
+    fn folder(&mut self, path: &[u8], rules: Arc<Rules>) -> LinkRisk {
+        let mut waiting = vec![PendingFolder {
+            path: name::join(&self.key.root, path),
+            ancestor: OpenAncestor { folder: self.folder.clone(), path_len: self.key.root.len() },
+            rules,
+            known: None,
+            trust: Trust::NONE,
+        }];
+        while let Some(pending) = waiting.pop() {
+            let listing = match pending.list(&|| Ok(())) {
+                Ok(listing) => listing,
+                Err(error) if is_vanishing(&error) => continue,
+                Err(_) => return LinkRisk::Present,
+            };
+            let Some(names_left) = self.names_left.checked_sub(listing.node.entries.len()) else {
+                return LinkRisk::Present;
+            };
+            self.names_left = names_left;
+            for entry in &listing.node.entries {
+                let name = listing.node.name(entry);
+                if entry.kind == Kind::Folder {
+                    let path = name::join(&listing.path, name);
+                    if !listing.ignores(entry, &path, &self.key.skip_dirs) {
+                        waiting.push(listing.enter(entry, path));
+                    }
+                } else if listing.ancestor.folder.stat(name).is_ok_and(|stat| stat.aliased) {
+                    return LinkRisk::Present;
+                }
+            }
+        }
+        // A link may have come and gone in it while it had no watch.
+        LinkRisk::Passed
     }
 }

@@ -53,6 +53,12 @@ impl Shared {
         }))
     }
 
+    /// Whether a panic has interrupted a change to the index. It may then have lost an event or half
+    /// stored a batch, so it is never used again.
+    pub fn is_poisoned(&self) -> bool {
+        self.state.is_poisoned() || self.building.is_poisoned()
+    }
+
     /// Runs `change` under the lock, and wakes the background thread if that gave it work.
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = lock(&self.state);

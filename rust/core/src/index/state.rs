@@ -8,12 +8,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::event::{self, Event, WatchRefusal};
-use super::hard_links::HardLinkCheck;
+use super::hard_links::{Arrivals, LinkRisk};
 use super::key::IndexKey;
 use super::store::Store;
 use super::watcher::Watcher;
 use crate::rules::Rules;
-use crate::source::Disk;
 use crate::tree::Node;
 
 /// Past this many events during one step of the builder, a full check replaces the journal.
@@ -59,6 +58,10 @@ pub(super) struct State {
     pub checked_generation: u64,
     /// Whether a search has seen a change that no event reported. The next refresh is then full.
     pub drifted: bool,
+    /// The new names, which may be hard links to indexed files.
+    pub arrivals: Arrivals,
+    /// Since when a link may have come and gone unexamined, if no full refresh has begun since.
+    pub link_suspected: Option<Instant>,
     /// The changes that the builder has yet to take up; `None` if there are none.
     pub pending: Option<PendingChanges>,
     /// While the builder works without the lock: the events to apply to its result as well.
@@ -80,6 +83,7 @@ impl State {
     /// Stops trusting watches: searches check every stamp until a full refresh has done so.
     pub fn require_full_check(&mut self) {
         self.required_generation += 1;
+        self.arrivals.clear();
         self.mark_dirty();
     }
 
@@ -105,11 +109,11 @@ impl State {
         if events.is_empty() {
             return;
         }
-        let mut may_hide_change = false;
+        let root = self.tree.as_ref().map(|tree| &tree.root);
+        let mut may_hide_change = self.arrivals.note(&events, root, key) == LinkRisk::Present;
         let mut has_work = true;
         if let Some(Tree { root, .. }) = &mut self.tree {
-            let check = HardLinkCheck { root, key, top: &*Disk::top() };
-            may_hide_change = check.may_hide_change(&events);
+            may_hide_change |= events.iter().any(|event| event.needs_full_check(root, key));
             has_work = event::apply_all(&events, root);
         }
         if let Some(journal) = &mut self.journal {
@@ -119,11 +123,24 @@ impl State {
                 journal.extend(events);
             }
         }
-        // Before there is a tree, nothing is known that a hidden change could make wrong.
-        if may_hide_change && self.tree.is_some() {
+        if may_hide_change {
             self.require_full_check();
         } else if has_work {
             self.mark_dirty();
+        }
+    }
+
+    /// Looks for hard links among the new names. Watches may be trusted only after this.
+    pub fn examine_arrivals(&mut self, key: &IndexKey) {
+        let Some(tree) = self.tree.as_ref().filter(|_| self.events_are_complete()) else { return };
+        match self.arrivals.examine(&tree.root, key) {
+            LinkRisk::None => {}
+            LinkRisk::Passed if self.link_suspected.is_some() => {}
+            LinkRisk::Passed => {
+                self.link_suspected = Some(Instant::now());
+                self.mark_dirty();
+            }
+            LinkRisk::Present => self.require_full_check(),
         }
     }
 

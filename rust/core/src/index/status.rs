@@ -32,8 +32,12 @@ impl Status {
 
     /// The status of a running index. Its tree is counted after the lock is released.
     pub(super) fn of(shared: &Shared) -> Status {
+        if shared.is_poisoned() {
+            return Status::scan("the index failed and is not trusted; warm() builds a new one");
+        }
         let (tree, mut status, refusal, over_budget) = shared.update(|state| {
             state.apply_events(&shared.key);
+            state.examine_arrivals(&shared.key);
             let (mode, reason) = match &state.watcher {
                 None => ("sweep", &state.no_watcher_reason[..]),
                 Some(_) if state.events_are_complete() => ("watch", "inotify reports every change"),

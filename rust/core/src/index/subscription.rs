@@ -104,7 +104,7 @@ impl Subscription {
             membership.index = running
                 .iter()
                 .filter(|(key, _)| *key == self.key)
-                .find_map(|(_, index)| index.upgrade());
+                .find_map(|(_, index)| index.upgrade().filter(|index| !index.shared.is_poisoned()));
             if membership.index.is_none() && start && has_headroom() {
                 // Without descriptors or a thread for it, searches go on scanning.
                 membership.index = Index::start(self.key.clone()).ok().map(Arc::new);
@@ -151,6 +151,9 @@ impl Subscription {
             }
             progress(done, total)
         };
+        let poisoned =
+            lock(self.membership.get()).index.take_if(|index| index.shared.is_poisoned());
+        drop(poisoned);
         if let Some(index) = self.index(true) {
             index.warm(deadline, &progress_until_closed)?;
         }

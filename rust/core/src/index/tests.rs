@@ -274,3 +274,24 @@ fn a_signature_is_not_published_if_its_file_was_written_meanwhile() {
     warm(index);
     assert!(indexed_file(index, "a").is_none() && indexed_file(index, "b").is_some());
 }
+
+#[test]
+fn an_index_is_not_used_after_a_panic_under_either_lock() {
+    let root = tempfile::tempdir().unwrap();
+    fs::write(root.path().join("a"), "text").unwrap();
+    let interruptions: [fn(&Index); 2] = [
+        |index| index.shared.update(|_| panic!("while events are applied")),
+        |index| _ = index.warm(&Deadline::new(Duration::MAX, None), &|_, _| panic!("in a round")),
+    ];
+    for interrupt in interruptions {
+        let index = without_thread(root.path(), true, SystemTime::now);
+        let path = &index.shared.key.root;
+        let folder = Disk::top().folder(path, Purpose::Pass).unwrap();
+        let has_view = || index.view(&*folder, &crate::rules::Rules::none(path), None).is_some();
+        warm(&index);
+        assert!(has_view());
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| interrupt(&index))).unwrap_err();
+        assert!(!has_view());
+        assert_eq!(super::Status::of(&index.shared).mode, "scan");
+    }
+}

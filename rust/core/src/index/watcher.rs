@@ -33,6 +33,34 @@ const EVENTS: WatchFlags = WatchFlags::MODIFY
 
 /// How many watches all the indexes in this process hold.
 static IN_USE: PerProcess<AtomicUsize> = PerProcess::new();
+/// How many inotify instances they hold.
+static INSTANCES: PerProcess<AtomicUsize> = PerProcess::new();
+
+/// One of the inotify instances that this process may hold: half of the user's limit.
+struct InstanceSlot;
+
+impl InstanceSlot {
+    fn take() -> io::Result<InstanceSlot> {
+        let limit = half_of_user_limit("max_user_instances")?;
+        let taken =
+            INSTANCES.get().fetch_update(Relaxed, Relaxed, |n| (n < limit).then_some(n + 1));
+        taken.map(|_| InstanceSlot).map_err(|_| {
+            io::Error::other("this process already has half of the user's inotify instances")
+        })
+    }
+}
+
+impl Drop for InstanceSlot {
+    fn drop(&mut self) {
+        INSTANCES.get().fetch_sub(1, Relaxed);
+    }
+}
+
+/// Half of the kernel's inotify limit `name`, which all of a user's programs share.
+fn half_of_user_limit(name: &str) -> io::Result<usize> {
+    let text = std::fs::read_to_string(format!("/proc/sys/fs/inotify/{name}"))?;
+    Ok(text.trim().parse::<usize>().map_err(io::Error::other)? / 2)
+}
 
 /// One index's inotify instance, and the watches on it.
 pub(super) struct Watcher {
@@ -47,20 +75,22 @@ pub(super) struct Watcher {
     own_limit: usize,
     /// The most that this process may hold: half of the user's limit.
     process_limit: usize,
+    /// Counts the instance for as long as it lives.
+    _slot: InstanceSlot,
 }
 
 impl Watcher {
     /// A watcher with no watches yet, which will hold at most `own_limit`.
     pub fn new(own_limit: usize) -> io::Result<Watcher> {
-        let user_limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")?;
         Ok(Watcher {
+            _slot: InstanceSlot::take()?,
             inotify: Arc::new(ParentOnlyFd::new(inotify::init(
                 CreateFlags::CLOEXEC | CreateFlags::NONBLOCK,
             )?)),
             mounts: ParentOnlyFd::new(OwnedFd::from(std::fs::File::open("/proc/self/mountinfo")?)),
             watches: HashMap::new(),
             own_limit,
-            process_limit: user_limit.trim().parse::<usize>().map_err(io::Error::other)? / 2,
+            process_limit: half_of_user_limit("max_user_watches")?,
         })
     }
 

@@ -33,7 +33,7 @@ pub(super) enum RuleKind {
 /// The text of one folder's ignore files.
 #[derive(Default, PartialEq)]
 pub(crate) struct RuleFiles {
-    /// The files that are not empty, in order of precedence.
+    /// The files that have more than comments, in order of precedence.
     pub(super) texts: Vec<(RuleKind, Vec<u8>)>,
     /// Whether the folder is the top of a repository.
     pub(super) is_repository: bool,
@@ -72,7 +72,7 @@ impl RuleFiles {
 
     /// Adds a file of lower precedence than those so far.
     pub(super) fn add(&mut self, kind: RuleKind, text: Vec<u8>) {
-        if !text.is_empty() {
+        if text.split(|&byte| byte == b'\n').any(|line| weight(line) > 0) {
             self.texts.push((kind, text));
         }
     }

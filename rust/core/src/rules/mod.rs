@@ -71,7 +71,8 @@ impl Rules {
     }
 
     /// The rules for the folder at `path`, which has `files` and is below these.
-    pub fn with(self: &Arc<Self>, path: &[u8], files: RuleFiles) -> Arc<Rules> {
+    pub fn with(self: &Arc<Self>, path: &[u8], mut files: RuleFiles) -> Arc<Rules> {
+        files.is_repository = self.end_at(&files);
         if files.is_empty() {
             return self.clone();
         }
@@ -81,8 +82,20 @@ impl Rules {
 
     /// Whether `files` are what the folder at `path` added to make these rules.
     pub fn came_from(&self, path: &[u8], files: &RuleFiles) -> bool {
-        let own = self.parent.is_some() && self.base == path.len();
-        if own { self.files == *files } else { files.is_empty() }
+        match &self.parent {
+            Some(above) if self.base == path.len() => {
+                self.files.texts == files.texts && self.files.is_repository == above.end_at(files)
+            }
+            _ => files.texts.is_empty() && !self.end_at(files),
+        }
+    }
+
+    /// Whether some of these rules stop applying at a folder below that has `files`. A repository
+    /// that ends none is not recorded, so that `git init` leaves the index's rules as they were.
+    fn end_at(&self, files: &RuleFiles) -> bool {
+        let mut texts = self.levels().flat_map(|level| &level.files.texts);
+        files.is_repository
+            && texts.any(|(kind, _)| matches!(kind, RuleKind::GitIgnore | RuleKind::GitExclude))
     }
 
     /// Whether these were made from the same files as `other`.
