@@ -5,12 +5,18 @@ import pytest
 
 # These packages need Python 3.11, so their extras install nothing before it.
 if sys.version_info < (3, 11):
-    collect_ignore = ["test_deepagents.py", "test_gemini.py", "test_langchain.py", "test_mcp.py"]
+    collect_ignore = [
+        "test_deepagents.py",
+        "test_gemini.py",
+        "test_langchain.py",
+        "test_mcp.py",
+        "test_unfinished.py",
+    ]
 
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch):
-    """No framework reports home, and one that tried to connect anywhere would fail its test."""
+    """No framework reports home, and one that tried to leave loopback would fail its test."""
     for name in ("PYDANTIC_AI_NO_VERSION_CHECK", "PYDANTIC_AI_NO_BANNER"):
         monkeypatch.setenv(name, "1")
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
@@ -19,11 +25,18 @@ def offline(monkeypatch):
         monkeypatch.setenv(f"{family}_TRACING_V2", "false")
     tried = []
 
-    def refuse(*args, **options):
-        tried.append(args)
-        raise OSError("the tests are offline")
+    def only_loopback(function, host_of):
+        def guarded(*args, **options):
+            if host_of(*args) not in ("127.0.0.1", b"127.0.0.1"):
+                tried.append(args)
+                raise OSError("the tests are offline")
+            return function(*args, **options)
 
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr(socket.socket, "connect", refuse)
+        return guarded
+
+    look_up = only_loopback(socket.getaddrinfo, lambda host, *_: host)
+    connect = only_loopback(socket.socket.connect, lambda _, address: address[0])
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setattr(socket.socket, "connect", connect)
     yield
     assert not tried

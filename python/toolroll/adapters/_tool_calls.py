@@ -8,7 +8,7 @@ from typing import Any
 from toolroll.errors import ToolError
 from toolroll.output import Output, bounding
 from toolroll.results import ToolResult
-from toolroll.toolkit import Toolkit, pipeline_of
+from toolroll.toolkit import Toolkit, pipeline_of, tool_names
 from toolroll.tools.definition import A, Call, Effect, Operation, Tool
 
 
@@ -41,19 +41,10 @@ class ToolCall:
 
     def is_read_only(self, kit: Toolkit) -> bool:
         """Whether the call changes nothing, as one that will be refused does not."""
-        if self.refusal or not isinstance(self.name, str):
+        if self.refusal:
             return True
-        tool = self.tool or pipeline_of(kit).tools.get(self.name)
+        tool = self.tool or tool_names.find(pipeline_of(kit).tools, self.name)
         return tool is None or tool.effect == "read"
-
-
-CUT_OFF = ToolCall(
-    "",
-    refusal=ToolError(
-        "invalid_input",
-        "Your reply was cut off in this call, so it was not run. Send less at once.",
-    ),
-)
 
 
 def offered(kit: Toolkit, operation: Operation) -> str | None:

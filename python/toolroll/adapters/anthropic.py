@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from toolroll.adapters import _anthropic_native, _batch, _sdk
+from toolroll.adapters import _anthropic_native, _batch, _endings, _sdk
 from toolroll.adapters._sdk import field
-from toolroll.adapters._tool_calls import CUT_OFF, ToolCall
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
 __all__ = ["acall_tools", "async_runner_tools", "call_tools", "runner_tools", "tools"]
 
-_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")
+_FINISHED = ("tool_use", "end_turn")
+# After these, only the last block is in doubt. After any other stop reason, no call runs.
+_OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
 
 
 def tools(kit: Toolkit, *, native: bool = False) -> list[Any]:
@@ -80,13 +82,23 @@ class _HasDefinition:
 def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[ToolCall]]:
     """The response's `tool_use` blocks, and the call to run for each."""
     blocks = _sdk.items(response, "content")
+    withdrawn = {id(block) for block in _endings.before_fallback(blocks)}
+    if field(response, "incomplete_content") is not None:
+        # With the resumption beta, which this field shows, a withdrawn call must get no result.
+        blocks = [block for block in blocks if id(block) not in withdrawn]
     # A member of one of Anthropic's toolsets may share a name with a tool of ours.
     uses = [b for b in blocks if field(b, "type") == "tool_use" and not field(b, "toolset_name")]
-    tool_calls = [_tool_call(kit, field(use, "name"), field(use, "input"), native) for use in uses]
-    if uses and uses[-1] is blocks[-1] and field(response, "stop_reason") in _CUT_SHORT:
-        # The SDK closes unfinished JSON, so half of a call can look like a whole one.
-        tool_calls[-1] = CUT_OFF
-    return uses, tool_calls
+    # A bare list has no stop reason. A stream that broke off has the field, set to None.
+    reason = field(response, "stop_reason") if _sdk.has(response, "stop_reason") else "tool_use"
+
+    def call_for(use: Any) -> ToolCall:
+        if id(use) in withdrawn or reason not in _FINISHED + _OUT_OF_TOKENS:
+            return _endings.WITHDRAWN
+        if reason in _OUT_OF_TOKENS and use is blocks[-1]:
+            return _endings.CUT_OFF
+        return _tool_call(kit, field(use, "name"), field(use, "input"), native)
+
+    return uses, list(map(call_for, uses))
 
 
 def _tool_call(kit: Toolkit, name: str, args: Any, native: bool) -> ToolCall:

@@ -8,8 +8,8 @@ from functools import partial, wraps
 from typing import Any, TypeVar
 
 from toolroll.adapters import _deepagents_tools as tools
-from toolroll.adapters import _sdk
-from toolroll.adapters._tool_calls import offered, vendor_call
+from toolroll.adapters import _langchain_replies, _sdk
+from toolroll.adapters._tool_calls import ToolCall, offered, vendor_call
 from toolroll.concurrency import threads
 from toolroll.output.matches import marked_text
 from toolroll.results import ToolResult
@@ -21,6 +21,9 @@ from toolroll.tools.definition import Operation, Tool
 with _sdk.needs("deepagents", python="3.11"):
     from deepagents.backends import protocol
     from deepagents.backends.utils import _get_file_type
+    from langchain_core.messages import AIMessage
+    from langchain_core.runnables import ensure_config
+    from langgraph._internal._constants import CONFIG_KEY_READ
 
 __all__ = ["backend"]
 
@@ -150,7 +153,7 @@ class _Files(protocol.BackendProtocol):
     aupload_files, adownload_files = _off_loop(upload_files), _off_loop(download_files)
 
     def _call(self, operation: Operation, tool: Tool[Any], **args: Any) -> ToolResult:
-        return vendor_call(self._kit, operation, tool, args).run(self._kit)
+        return (_refusal() or vendor_call(self._kit, operation, tool, args)).run(self._kit)
 
     def _workspace_path(self, path: str) -> str:
         """The workspace's path for one of the agent's, to which `/` is the root."""
@@ -202,6 +205,22 @@ class _Executing(_Files, protocol.SandboxBackendProtocol):
         root = str(self._kit.config.root)
         in_root = f"{path}/".startswith(f"{root}/") and not os.path.isdir(root + root)
         return path if in_root or path in self._saved else super()._workspace_path(path)
+
+
+def _refusal() -> ToolCall | None:
+    """The refusal for the running tool call, if the model did not finish the reply that made it.
+
+    A backend is told nothing of the call, so this reads the graph's state, as deepagents' own
+    `StateBackend` does. What middleware does outside the tools node is not the model's call.
+    """
+    config = ensure_config()
+    read_state = config["configurable"].get(CONFIG_KEY_READ)
+    if read_state is None or config["metadata"].get("langgraph_node") != "tools":
+        return None
+    for message in reversed(read_state(["messages"], False).get("messages") or ()):
+        if isinstance(message, AIMessage):
+            return _langchain_replies.refusal(message)
+    return None
 
 
 def _agent_path(path: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolroll.adapters import _batch, _sdk
+from toolroll.adapters import _batch, _endings, _sdk
 from toolroll.adapters._sdk import field
 from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolResult, ToolSpec
@@ -11,6 +11,8 @@ from toolroll.toolkit import Toolkit
 __all__ = ["acall_tools", "call_tools", "tools"]
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
+# A chunk in the middle of a stream has no finish reason, and its calls are whole.
+_FINISHED = (None, "STOP", "FINISH_REASON_UNSPECIFIED")
 
 
 def tools(kit: Toolkit) -> list[Any]:
@@ -24,14 +26,14 @@ def call_tools(kit: Toolkit, response: Any) -> list[Any]:
 
     They are the parts of the next user content.
     """
-    calls = _calls(response)
-    return list(map(_part, calls, _batch.run(kit, list(map(_tool_call, calls)))))
+    calls, tool_calls = _calls(response)
+    return list(map(_part, calls, _batch.run(kit, tool_calls)))
 
 
 async def acall_tools(kit: Toolkit, response: Any) -> list[Any]:
     """`call_tools` off the event loop."""
-    calls = _calls(response)
-    return list(map(_part, calls, await _batch.arun(kit, list(map(_tool_call, calls)))))
+    calls, tool_calls = _calls(response)
+    return list(map(_part, calls, await _batch.arun(kit, tool_calls)))
 
 
 def _declaration(spec: ToolSpec) -> dict[str, Any]:
@@ -71,18 +73,31 @@ def _converted(node: dict[str, Any]) -> dict[str, Any]:
     return converted
 
 
-def _calls(response: Any) -> list[Any]:
+def _calls(response: Any) -> tuple[list[Any], list[ToolCall]]:
+    """The response's function calls, and the call to run for each."""
+    reason = None
     if _sdk.has(response, "candidates"):
         candidates = field(response, "candidates")
         if not candidates:
-            return []
+            return [], []
+        reason = _either_case(candidates[0], "finish_reason")
         response = field(candidates[0], "content", "parts") or []
     parts = _sdk.items(response, "parts")
-    calls = (field(part, "function_call") or field(part, "functionCall") for part in parts)
-    return [call for call in calls if call]
+    calls = [call for part in parts if (call := _either_case(part, "function_call"))]
+    if reason not in _FINISHED:
+        return calls, [_endings.refusal_for(reason) or _endings.WITHDRAWN] * len(calls)
+    return calls, list(map(_tool_call, calls))
+
+
+def _either_case(value: Any, name: str) -> Any:
+    """A field of two words, under the SDK's name or the camel case of the API's JSON."""
+    first, second = name.split("_")
+    return field(value, name) or field(value, first + second.title())
 
 
 def _tool_call(call: Any) -> ToolCall:
+    if _either_case(call, "will_continue") or _either_case(call, "partial_args"):
+        return _endings.CUT_OFF  # One piece of a call whose arguments are streamed.
     return ToolCall(field(call, "name"), field(call, "args"))
 
 

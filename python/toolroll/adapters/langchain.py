@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
-from toolroll.adapters import _sdk
+from toolroll.adapters import _langchain_replies, _sdk
 from toolroll.adapters._tool_calls import ToolCall
 from toolroll.adapters._turns import Turn, TurnRegistry
 from toolroll.results import ToolResult, ToolSpec
@@ -60,17 +60,25 @@ class _Tool(BaseTool):
     # LangGraph finds the runtime by its bare type. It is None when a tool is invoked alone.
     def _run(self, /, _runtime: ToolRuntime = None, **args: Any) -> Any:  # type: ignore[assignment]
         turn, call_id = self._place(_runtime)
-        return _answer(turn.run(self._kit, call_id, ToolCall(self.name, args)))
+        return _answer(turn.run(self._kit, call_id, self._call(_runtime, args)))
 
     async def _arun(self, /, _runtime: ToolRuntime = None, **args: Any) -> Any:  # type: ignore[assignment]
         turn, call_id = self._place(_runtime)
-        return _answer(await turn.arun(self._kit, call_id, ToolCall(self.name, args)))
+        return _answer(await turn.arun(self._kit, call_id, self._call(_runtime, args)))
+
+    def _call(self, runtime: object, args: dict[str, Any]) -> ToolCall:
+        """The call to run: a refusal, if the model's message shows that it was not finished."""
+        if isinstance(runtime, ToolRuntime):
+            message, _ = _open_calls(runtime.state, runtime.tool_call_id)
+            if message and (refused := _langchain_replies.refusal(message, runtime.tool_call_id)):
+                return refused
+        return ToolCall(self.name, args)
 
     def _place(self, runtime: object) -> tuple[Turn, str | None]:
         """The turn that the running call belongs to, and its key in that turn."""
         if not isinstance(runtime, ToolRuntime):
             return Turn(), None
-        message_id, calls = _open_calls(runtime.state, runtime.tool_call_id)
+        message, calls = _open_calls(runtime.state, runtime.tool_call_id)
         ours = {
             tool.name
             for tool in runtime.tools
@@ -84,21 +92,34 @@ class _Tool(BaseTool):
                     turn.expect(call_id, read_only=ToolCall(name).is_read_only(self._kit))
             return turn
 
-        return self._turns.get((message_id, *calls), make), runtime.tool_call_id
+        return self._turns.get(
+            (message.id if message else None, *calls), make
+        ), runtime.tool_call_id
 
 
-def _open_calls(state: Any, call_id: str | None) -> tuple[str | None, Mapping[str | None, str]]:
-    """The id of the message with this call, and the tool of each of its unanswered calls."""
-    messages = state if isinstance(state, Sequence) else _sdk.field(state, "messages") or ()
+def _open_calls(
+    state: Any, call_id: str | None
+) -> tuple[AIMessage | None, Mapping[str | None, str]]:
+    """The message with this call, and the tool of each of its unanswered calls."""
     answered = set()
-    for message in reversed(messages):
+    for message in reversed(_messages(state)):
         if isinstance(message, ToolMessage):
             answered.add(message.tool_call_id)
         elif isinstance(message, AIMessage):
             calls = {c["id"]: c["name"] for c in message.tool_calls if c["id"] not in answered}
             if call_id in calls:
-                return message.id, calls
+                return message, calls
     return None, {call_id: ""}
+
+
+def _messages(state: Any) -> Sequence[Any]:
+    """The items of every list in a graph's state, since a graph may call its messages anything."""
+    if isinstance(state, Sequence):
+        return state
+    values = (
+        state.values() if isinstance(state, Mapping) else getattr(state, "__dict__", {}).values()
+    )
+    return [item for value in values if isinstance(value, list | tuple) for item in value]
 
 
 def _answer(result: ToolResult) -> tuple[Any, dict[str, Any]]:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from toolroll.adapters import _batch, _openai_native, _sdk, _strict
+from toolroll.adapters import _batch, _endings, _openai_native, _sdk, _strict
 from toolroll.adapters._sdk import field
-from toolroll.adapters._tool_calls import CUT_OFF, ToolCall, offered, unavailable
+from toolroll.adapters._tool_calls import ToolCall, offered, unavailable
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -44,7 +44,8 @@ async def acall_tools(kit: Toolkit, response: Any, *, native: bool = False) -> l
 def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[ToolCall]]:
     """The response's call items, and the call to run for each.
 
-    What OpenAI ran in a container of its own is left out, since it must not run here as well.
+    What OpenAI ran in a container of its own is left out, since it must not run here as well. So
+    is a function in a namespace: ours have none, so it is the host's.
     """
     items = _sdk.items(response, "output")
     hosted = {field(i, "call_id") for i in items if field(i, "type") == "shell_call_output"}
@@ -54,12 +55,31 @@ def _calls(kit: Toolkit, response: Any, native: bool) -> tuple[list[Any], list[T
         if field(item, "type") in ("function_call", "apply_patch_call", "shell_call")
         and field(item, "environment", "type") in (None, "local")
         and field(item, "call_id") not in hosted
+        and not field(item, "namespace")
     ]
-    return calls, [CUT_OFF if _is_cut(response, c) else _tool_call(kit, c, native) for c in calls]
+    if _is_withdrawn(response, items):
+        return calls, [_endings.WITHDRAWN] * len(calls)
+    return calls, [
+        _endings.CUT_OFF if _is_cut(response, call) else _tool_call(kit, call, native)
+        for call in calls
+    ]
+
+
+def _is_withdrawn(response: Any, items: list[Any]) -> bool:
+    """Whether the reply was cancelled, filtered or refused, so that no call in it stands."""
+    messages = (item for item in items if field(item, "type") == "message")
+    parts = (part for message in messages for part in field(message, "content") or ())
+    return (
+        field(response, "status") == "cancelled"
+        or field(response, "incomplete_details", "reason") == "content_filter"
+        or any(field(part, "type") == "refusal" for part in parts)
+    )
 
 
 def _is_cut(response: Any, call: Any) -> bool:
     """Whether the reply was cut off in `call`. For a patch, only the response says so."""
+    if field(response, "status") is None and field(call, "type") == "function_call":
+        return field(call, "status") in ("incomplete", "in_progress")
     if field(response, "status") in (None, "completed"):
         return bool(field(call, "status") == "incomplete")
     return bool(field(call, "status") != "completed")

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from toolroll.adapters import _openai_native, _sdk, _strict
+from toolroll.adapters import _endings, _openai_native, _sdk, _strict
 from toolroll.adapters._tool_calls import ToolCall, offered
 from toolroll.adapters._turns import TurnRegistry
 from toolroll.results import ToolResult, ToolSpec
@@ -51,7 +51,8 @@ class _Runner:
         self._turns = TurnRegistry()
 
     async def invoke(self, name: str, context: Any, arguments: str) -> Any:
-        result = await self._run(context, _strict.tool_call(self._kit, name, arguments))
+        call = _strict.tool_call(self._kit, name, arguments)
+        result = await self._run(context, _unless_cut(_sdk.field(context, "tool_call"), call))
         images = [agents.ToolOutputImage(image_url=_sdk.data_url(i)) for i in result.images]
         text = _sdk.text(result)
         return [agents.ToolOutputText(text=text), *images] if images else text
@@ -59,7 +60,7 @@ class _Runner:
     async def execute(self, request: agents.ShellCommandRequest) -> agents.ShellResult:
         action = request.data.action
         call = _openai_native.shell(self._kit, action, length_is_total=True)
-        result = await self._run(request.ctx_wrapper, call)
+        result = await self._run(request.ctx_wrapper, _unless_cut(request.data.raw, call))
         return agents.ShellResult(
             list(map(_command_output, action.commands, _openai_native.command_outputs(result)))
         )
@@ -74,6 +75,15 @@ class _Runner:
         # Each call has a context of its own, but those of one run share their usage.
         turn = self._turns.get(id(context.usage if context else call))
         return await turn.arun(self._kit, None, call)
+
+
+def _unless_cut(item: Any, call: ToolCall) -> ToolCall:
+    """`call`, or a refusal if its output item is unfinished.
+
+    The item is all that a tool is shown of the reply. The SDK itself ends the run on a response
+    that is incomplete or failed.
+    """
+    return _endings.CUT_OFF if _sdk.field(item, "status") == "incomplete" else call
 
 
 def _command_output(

@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from toolroll.adapters import _batch, _sdk, _strict
+from toolroll.adapters import _batch, _endings, _sdk, _strict
 from toolroll.adapters._sdk import field
-from toolroll.adapters._tool_calls import CUT_OFF, ToolCall
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
 __all__ = ["acall_tools", "call_tools", "tools"]
-
-_CUT_SHORT = ("length", "content_filter")
 
 
 def tools(kit: Toolkit) -> list[Any]:
@@ -34,22 +32,30 @@ async def acall_tools(kit: Toolkit, response: Any) -> list[Any]:
 
 
 def _calls(kit: Toolkit, response: Any) -> tuple[list[Any], list[ToolCall]]:
-    choice = None
+    choice = message = None
     if _sdk.has(response, "role"):
-        response = field(response, "tool_calls") or []
+        message = response
+        response = field(message, "tool_calls") or []
     elif not isinstance(response, list | tuple):
         choice = next(iter(_sdk.items(response, "choices")), None)
-        response = field(choice, "message", "tool_calls") or []
+        message = field(choice, "message")
+        response = field(message, "tool_calls") or []
     calls = [call for call in response if field(call, "function")]
+    reason = field(choice, "finish_reason")
+    ending = _endings.refusal_for(reason)
+    if ending is _endings.WITHDRAWN or field(message, "refusal"):
+        return calls, [_endings.WITHDRAWN] * len(calls)
     tool_calls = [
         _strict.tool_call(
             kit, field(call, "function", "name"), field(call, "function", "arguments")
         )
         for call in calls
     ]
-    if calls and calls[-1] is response[-1] and field(choice, "finish_reason") in _CUT_SHORT:
+    if calls and calls[-1] is response[-1]:
         # Cut before its first argument, a call looks like a whole one that has none.
-        tool_calls[-1] = CUT_OFF
+        broke_off = choice is not None and reason is None
+        if ending or (broke_off and not field(calls[-1], "function", "arguments")):
+            tool_calls[-1] = _endings.CUT_OFF
     return calls, tool_calls
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from toolroll.adapters import _sdk
+from toolroll.adapters import _endings, _sdk
+from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolSpec
 from toolroll.toolkit import Toolkit
 from toolroll.tools.arguments import parse_json
@@ -10,6 +11,7 @@ from toolroll.tools.arguments import parse_json
 with _sdk.needs("pydantic-ai", python="3.11"):
     from pydantic_ai import BinaryContent, RunContext
     from pydantic_ai.exceptions import ToolFailed
+    from pydantic_ai.messages import ModelResponse
     from pydantic_ai.tools import ToolAnnotations, ToolDefinition
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
@@ -39,7 +41,7 @@ class _Toolset(AbstractToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         args = tool_args[_AS_SENT] if tool_args.keys() == {_AS_SENT} else tool_args
-        result = await self._kit.acall_tool(name, args)
+        result = await (_refusal(ctx) or ToolCall(name, args)).arun(self._kit)
         if result.is_error:
             raise ToolFailed(_sdk.text(result))
         images = [BinaryContent(i.data, media_type=i.media_type) for i in result.images]
@@ -59,6 +61,18 @@ class _Toolset(AbstractToolset[Any]):
             max_retries=ctx.max_retries,
             args_validator=_Unchecked(),
         )
+
+
+def _refusal(ctx: RunContext[Any]) -> ToolCall | None:
+    """The refusal for the running call, if the latest reply did not end well.
+
+    The provider's own finish reason counts too, since the framework has no word for some.
+    """
+    for message in reversed(ctx.messages):
+        if isinstance(message, ModelResponse):
+            own_reason = _sdk.field(message.provider_details, "finish_reason")
+            return _endings.refusal_for(message.finish_reason, own_reason, message.state)
+    return None
 
 
 class _Unchecked:

@@ -8,13 +8,11 @@ from toolroll.errors import ToolError
 from toolroll.output import Output, file_page
 from toolroll.profiles._common import Unadvertised, with_budget
 from toolroll.tools import read
-from toolroll.tools.arguments import Arguments
 from toolroll.tools.definition import Call
+from toolroll.tools.line_ranges import RangeArguments
 
 
-class ReadArguments(Arguments):
-    spellings = read.ReadArguments.spellings
-
+class ReadArguments(RangeArguments):
     path: str
     offset: int = Field(1, description="First line, counted from 1")
     limit: int | None = Field(None, gt=0, description="Lines")

@@ -12,6 +12,7 @@ from toolroll.output.budget import notice_bytes, size, without_middle
 from toolroll.profiles import Profile
 from toolroll.results import ToolResult
 from toolroll.results.changes import ChangeResult
+from toolroll.toolkit import tool_names
 from toolroll.toolkit.bound_tool import RawArguments
 from toolroll.toolkit.hooks import Hooks
 from toolroll.toolkit.transcript import Transcript
@@ -55,7 +56,9 @@ class Pipeline:
         max_bytes = self._config.limits.max_output_bytes
         args = None
         try:
-            tool = tool or self._offered(name)
+            if tool is None:
+                tool = self._offered(name)
+                name = tool.name
             args, notices = validate(tool, raw)
             budget = max(max_bytes - notice_bytes(notices), 1) if notices else max_bytes
             call = Call(
@@ -96,8 +99,8 @@ class Pipeline:
 
     def _offered(self, name: object) -> Tool[Any]:
         """The tool for a name that a model sent, which may be anything at all."""
-        if isinstance(name, str) and name in self.tools:
-            return self.tools[name]
+        if tool := tool_names.find(self.tools, name):
+            return tool
         offered = ", ".join(self.tools) or "none"
         asked = name[:80] if isinstance(name, str) else type(name).__name__
         raise ToolError("unknown_tool", f"No tool {asked!r}. Tools: {offered}.")

@@ -6,15 +6,28 @@ from typing import Any
 from pydantic import ValidationError
 
 from toolroll.errors import ToolError
-from toolroll.tools.arguments import Arguments, parse_json
+from toolroll.tools.arguments import Arguments, parse_json, spelling_key
 from toolroll.tools.definition import Tool
 
 _NAMED = 5
 _NAME_CHARS = 40
 
+# Arguments with which other agents' tools only describe a call, after `spelling_key`.
+_DESCRIPTIVE = frozenset(
+    {
+        *("description", "explanation", "justification", "reason", "reasoning", "rationale"),
+        *("purpose", "intent", "goal", "thought", "why", "summary", "title", "comment", "note"),
+        *("instruction", "instructions", "activeform", "taskprogress", "securityrisk"),
+    }
+)
+
 
 def validate(tool: Tool[Any], given: Any) -> tuple[Arguments, list[str]]:
-    """The arguments, and a notice if some were unknown. A tool with effects refuses those."""
+    """The arguments, and a notice if some were unknown. A tool with effects refuses those.
+
+    One that only describes the call never stops it. Only for a custom tool is it named in the
+    notice, since there a `title` may have been meant as data.
+    """
     unknown: list[str] = []
     try:
         fields = given if type(given) is dict else _object(given)
@@ -29,10 +42,12 @@ def validate(tool: Tool[Any], given: Any) -> tuple[Arguments, list[str]]:
         raise ToolError("invalid_input", "The arguments are nested too deeply.") from None
     if not unknown:
         return args, []
-    if tool.effect == "read":
-        return args, [f"ignored unknown arguments: {_names(unknown)}"]
-    message = f"Nothing was done. Unknown arguments: {_names(unknown)}; {_offered(tool)}."
-    raise ToolError("invalid_input", message)
+    meant = [name for name in unknown if spelling_key(name) not in _DESCRIPTIVE]
+    if meant and tool.effect != "read":
+        message = f"Nothing was done. Unknown arguments: {_names(meant)}; {_offered(tool)}."
+        raise ToolError("invalid_input", message)
+    ignored = unknown if tool.source == "custom" else meant
+    return args, [f"ignored unknown arguments: {_names(ignored)}"] if ignored else []
 
 
 def _object(given: Any) -> Mapping[str, Any]:

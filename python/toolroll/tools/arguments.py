@@ -3,6 +3,7 @@
 import json
 import types
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Union, get_args, get_origin
 
@@ -16,9 +17,21 @@ _MAX_ITEMS = 100_000
 # Python refuses to print a number much longer than this, as a notice might have to.
 _MAX_INT_BITS = 10_000
 
-# Other spellings of a field, after `_key`. A model's own field names always come first.
+# Other spellings of a field, after `spelling_key`. A model's own field names always come first.
 _SPELLINGS = {
-    "path": ("filepath", "file", "filename", "targetfile", "dir", "directory", "dirpath"),
+    "path": (
+        "filepath",
+        "file",
+        "filename",
+        "targetfile",
+        "dir",
+        "directory",
+        "dirpath",
+        "absolutepath",
+        "directorypath",
+        "targetdirectory",
+        "relativeworkspacepath",
+    ),
     "pattern": ("regex", "query", "globpattern"),
     "glob": ("include", "filepattern"),
     "mode": ("outputmode",),
@@ -30,13 +43,28 @@ _SPELLINGS = {
     "include_hidden": ("showhidden", "hidden"),
     "old_string": ("oldtext", "oldstr", "old"),
     "new_string": ("newtext", "newstr", "new"),
-    "content": ("contents", "filetext", "text"),
+    "content": ("contents", "filetext", "filecontent", "text"),
     "patch": ("patchtext", "input", "diff"),
-    "command": ("cmd",),
-    "cwd": ("workdir", "workingdirectory"),
-    "timeout": ("timeoutseconds",),
-    "background": ("runinbackground",),
+    "command": ("cmd", "commandline"),
+    "cwd": ("workdir", "workingdirectory", "workingdir", "directory", "dirpath"),
+    "timeout": ("timeoutseconds", "timeoutsecs", "timeoutsec"),
+    "background": ("runinbackground", "isbackground"),
 }
+# Spellings in another unit: the field that each stands for, and how many of its units make one.
+_OTHER_UNITS = {
+    "timeoutms": ("timeout", 1000),
+    "timeoutmillis": ("timeout", 1000),
+    "timeoutmilliseconds": ("timeout", 1000),
+    "timeoutseconds": ("timeout_ms", 0.001),
+}
+# Other tools' switches that ask for nothing when false. Not every one is such: `overwrite` is not.
+_OFF_BY_DEFAULT = frozenset(
+    {
+        *("append", "background", "dangerouslydisablesandbox", "dryrun", "interactive"),
+        *("isbackground", "login", "restart", "runinbackground", "shouldreadentirefile", "tty"),
+        "withescalatedpermissions",
+    }
+)
 
 
 class _Shape(NamedTuple):
@@ -52,7 +80,8 @@ class _Shape(NamedTuple):
 class Arguments(BaseModel):
     """A tool's arguments, which accept other spellings, nulls and JSON inside strings.
 
-    Validate with `context=[]`: the names of unknown arguments are appended to that list.
+    Validate with `context=[]`: the names of unknown arguments, unless they are empty, are appended
+    to that list.
     """
 
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False, protected_namespaces=())
@@ -79,9 +108,11 @@ class Arguments(BaseModel):
         shapes, names = _table(cls)
         taken: dict[str, Any] = {}
         for key, value in given.items():
-            name = key if key in shapes else names.get(_key(str(key)))
+            name = key if key in shapes else names.get(spelling_key(str(key)))
             if name is None:
-                if value is not None and info.context is not None:
+                name, value = _in_own_unit(cls, str(key), value)
+            if name is None:
+                if info.context is not None and not _asks_nothing(str(key), value):
                     info.context.append(str(key))
                 continue
             if type(value) is int and value.bit_length() > _MAX_INT_BITS:
@@ -113,6 +144,24 @@ def parse_json(text: str | bytes) -> Any:
         raise ValueError("nested too deeply") from None
 
 
+def _in_own_unit(model: type[Arguments], key: str, value: Any) -> tuple[str | None, Any]:
+    """The advertised name and value for a number in another unit. The name is None if it is not."""
+    own_name, per_unit = _OTHER_UNITS.get(spelling_key(key), ("", 1))
+    field = model.model_fields.get(own_name)
+    if field is None:
+        return None, value
+    with suppress(TypeError, ValueError, OverflowError):  # The field says what is wrong with it.
+        value = float(value) / per_unit
+    return field.alias or own_name, value
+
+
+def _asks_nothing(key: str, value: Any) -> bool:
+    """Whether an unknown argument is empty, so that leaving it out changes nothing."""
+    if value is False:
+        return spelling_key(key) in _OFF_BY_DEFAULT
+    return value is None or (isinstance(value, str | list | dict) and not value)
+
+
 def _structured(name: str, value: Any, shape: _Shape) -> Any:
     """The list or object that `value` stands for: JSON text is parsed, and one item wrapped."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
@@ -127,7 +176,7 @@ def _structured(name: str, value: Any, shape: _Shape) -> Any:
     return value
 
 
-def _key(name: str) -> str:
+def spelling_key(name: str) -> str:
     """`name` without case or separators, so that `filePath` and `file_path` are the same."""
     return name[:64].replace("_", "").replace("-", "").lower()
 
@@ -149,8 +198,8 @@ def _table(model: type[Arguments]) -> tuple[dict[str, _Shape], dict[str, str]]:
             null_is_value=field.is_required() and bool(kinds & {type(None), Any}),
         )
         for spelling in (*_SPELLINGS.get(own_name, ()), *model.spellings.get(own_name, ())):
-            names.setdefault(_key(spelling), name)
-        names[_key(own_name)] = names[_key(name)] = name
+            names.setdefault(spelling_key(spelling), name)
+        names[spelling_key(own_name)] = names[spelling_key(name)] = name
     return shapes, names
 
 

@@ -1,6 +1,8 @@
 """The bash tool."""
 
-from pydantic import Field
+from typing import Any
+
+from pydantic import Field, field_validator
 
 from toolroll.config import Config
 from toolroll.output import Output, command
@@ -14,6 +16,15 @@ class BashArguments(Arguments):
     timeout: float | None = from_limits("bash_seconds", "Seconds")
     cwd: str | None = None
     background: bool = Field(False, description="Return a job id at once; no timeout")
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _script_of_argv(cls, value: Any) -> Any:
+        """The script in `["bash", "-lc", script]`, which is how Codex's shell tool takes one."""
+        match value:
+            case ["bash" | "sh" | "/bin/bash" | "/bin/sh", "-c" | "-lc", script]:
+                return script
+        return value
 
 
 def describe(config: Config) -> str:

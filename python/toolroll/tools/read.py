@@ -3,15 +3,15 @@
 from pydantic import Field
 
 from toolroll.config import Config
+from toolroll.errors import ToolError
 from toolroll.output import Output, file_page
 from toolroll.results.search import ReadResult
-from toolroll.tools.arguments import Arguments, from_limits
+from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.line_ranges import RangeArguments, split_lines
 
 
-class ReadArguments(Arguments):
-    spellings = {"offset": ("start_line", "line")}
-
+class ReadArguments(RangeArguments):
     path: str
     offset: int = Field(1, description="First line; negative counts from the end")
     limit: int | None = from_limits("read_lines", "Lines")
@@ -33,6 +33,19 @@ def run(call: Call, args: ReadArguments) -> Output:
 
 
 def read_page(call: Call, path: str, offset: int, limit: int | None, column: int = 1) -> ReadResult:
+    """Reads a page. If there is no such `path`, lines at its end count, as in `a.py:42-44`."""
+    try:
+        return _read(call, path, offset, limit, column)
+    except ToolError as error:
+        named = split_lines(path) if error.code == "not_found" else None
+        if named is None:
+            raise
+    if offset in (0, 1, named.offset):  # Any other is that of a later page.
+        offset, limit = named.offset, limit or named.limit
+    return _read(call, named.path, offset, limit, column)
+
+
+def _read(call: Call, path: str, offset: int, limit: int | None, column: int) -> ReadResult:
     """Reads no more of a file than the call could show."""
     return call.workspace.read(
         path,
