@@ -1,5 +1,7 @@
 import codecs
 import gzip
+import json
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support import body, ok, plant, refused
 from toolroll import Limits, Workspace
+from toolroll.web import markup
 from toolroll.web.content import decompressed
 
 ARTICLE = """<!doctype html><title>The\n guide</title><style>p {color: red}</style>
@@ -219,3 +222,46 @@ def test_only_the_latest_pages_are_kept(fetch, site):
 def test_a_bom_in_the_middle_of_a_page_is_dropped(fetch, site):
     url = site.page("<p>one</p>\ufeff<p>\ufefftwo</p>", type="text/html")
     assert ok(fetch(url)) == "one\n\ntwo"
+
+
+@pytest.mark.parametrize("as_markdown", [True, False])
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("2<sup>32</sup> - 1, 10<sup>-3</sup>", "2^32 - 1, 10^(-3)"),
+        ("H<sub>2</sub>O, x<sub>i</sub><sup>n+1</sup>", "H_(2)O, x_i^(n+1)"),
+        ("2<sup>2<sup>n</sup></sup>", "2^(2^n)"),
+        ("1<sup>st</sup> fact<sup>[1]</sup> Go<sup>™</sup><sup> </sup>", "1st fact[1] Go™"),
+        ("<del>10</del>5", "~~10~~5"),
+        ("<ruby>漢<rp>(</rp><rt>kan</rt><rp>)</rp>字<rt>ji</rt></ruby>", "漢(kan)字(ji)"),
+        ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>2</mn></msup></mfrac></math>", "(1/(x^2))"),
+        ("<math><msqrt><mn>2</mn></msqrt></math>", "sqrt(2)"),
+        ('<math alttext="x^2"><msup><mi>x</mi><mn>2</mn></msup></math>', "$x^2$"),
+        ("<ol><li><input type=checkbox checked>done</ol>", "1. [x] done"),
+    ],
+)
+def test_what_position_or_style_means_is_spelled_out(html, text, as_markdown):
+    assert markup.render(html, "http://a/", as_markdown)[1] == text
+
+
+@pytest.mark.parametrize("type", ["application/xhtml+xml", "text/html"])
+def test_xhtml_elements_may_close_themselves(fetch, site, type):
+    page = """<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><head><title/>
+    <script src="a>b.js"/><style /></head><body><iframe src='x'/><textarea/><b/>
+    <p>2<sup>32</sup> <![CDATA[a<b]]></p><!-- <![CDATA[ --><p>end</p></body></html>"""
+    assert ok(fetch(site.page(page, type=type))) == "2^32 a<b\n\nend"
+
+
+def test_a_system_that_refuses_the_memory_cap_still_converts():
+    script = """if True:
+        import resource
+        from toolroll.web import markup
+        def refuse(*args):
+            raise ValueError("current limit exceeds maximum limit")
+        resource.setrlimit = refuse
+        markup.main()
+    """
+    page = {"html": "<p>hi", "url": "http://a/", "as_markdown": True, "is_xhtml": False}
+    request = json.dumps({**page, "seconds": 20, "max_chars": 100, "library": ""})
+    output = subprocess.check_output([sys.executable, "-c", script], input=request, text=True)
+    assert output == "\nhi\0"

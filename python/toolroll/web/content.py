@@ -106,6 +106,12 @@ def is_html(declared: ContentType, text: str) -> bool:
     return declared.media_type in ("text/html", "application/xhtml+xml")
 
 
+def is_xhtml(declared: ContentType, text: str) -> bool:
+    """Whether a page is written in XML's syntax: by its type, or by what it says of itself."""
+    says_so = re.search(r"<\?xml\s|<html\s[^>]*/1999/xhtml", text[:1024])
+    return declared.media_type == "application/xhtml+xml" or says_so is not None
+
+
 def decode(declared: ContentType, body: bytes) -> tuple[str, str]:
     """The text and its encoding: by BOM, else header, else markup, else as for a file."""
     codec = None if body.startswith(_BOMS) else declared.codec or _codec_in_markup(declared, body)

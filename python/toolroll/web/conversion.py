@@ -17,7 +17,7 @@ _MAX_WAIT_SECONDS = 2**20
 
 
 def convert(
-    html: str, url: str, *, as_markdown: bool, deadline: Deadline, max_chars: int
+    html: str, url: str, *, as_markdown: bool, is_xhtml: bool, deadline: Deadline, max_chars: int
 ) -> tuple[str, str]:
     """The page's title and text. `markup.render` does the work, in a child process if possible.
 
@@ -26,12 +26,13 @@ def convert(
     spec = find_spec("turbohtml")
     # A frozen or embedding application has no Python that is sure to load turbohtml's extension.
     if not (spec and spec.origin and own_python() and os.path.isfile(markup.__file__)):
-        return markup.render(html, url, as_markdown)
+        return markup.render(html, url, as_markdown, is_xhtml)
     seconds = min(deadline.remaining(), _MAX_WAIT_SECONDS)
     request = {
         "html": html,
         "url": url,
         "as_markdown": as_markdown,
+        "is_xhtml": is_xhtml,
         "seconds": seconds,
         "max_chars": max_chars,
         "library": os.path.dirname(os.path.dirname(os.path.abspath(spec.origin))),

@@ -47,6 +47,7 @@ class PageFetcher:
                 text,
                 body.url,
                 as_markdown=format == "markdown",
+                is_xhtml=content.is_xhtml(body.declared, text),
                 deadline=deadline,
                 max_chars=_MAX_GROWTH * self._limits.fetch_bytes,
             )
