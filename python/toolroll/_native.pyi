@@ -4,7 +4,7 @@ Paths are text as the tools show it: root-relative or absolute, with `\\xNN` for
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias, final
+from typing import Any, final
 
 from toolroll.config import StrPath, WorkspaceConfig
 from toolroll.requests import GlobRequest, GrepRequest, ListRequest, ReadRequest
@@ -23,23 +23,59 @@ __all__ = [
     "Engine",
     "Location",
     "Reading",
+    "StatedEncoding",
+    "TextForm",
     "decode",
     "detect",
     "diff_lines",
     "digest",
     "encode",
+    "irregulars",
     "show_name",
+    "text_form",
 ]
 
-_Encoding: TypeAlias = Literal[
-    "utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "windows-1252"
-]
+@final
+class TextForm:
+    """How a file's bytes become its text."""
 
-def detect(data: bytes) -> tuple[_Encoding, int] | None:
+    @property
+    def encoding(self) -> str: ...
+    @property
+    def bom(self) -> int:
+        """The length of the BOM; 0 if there is none."""
+    @property
+    def guessed(self) -> bool: ...
+    @property
+    def cr_endings(self) -> bool:
+        """Whether lines end in CR, and there is no LF."""
+
+@final
+class StatedEncoding:
+    """An encoding that a caller gave for a file. An unknown name raises `invalid_input`."""
+
+    def __new__(cls, name: str) -> StatedEncoding: ...
+    @property
+    def encoding(self) -> str:
+        """Its usual name."""
+    @property
+    def implies_bom(self) -> bool:
+        """Whether a file that is written by this name starts with a BOM, as with `utf-16`."""
+
+def text_form(data: bytes, stated: StatedEncoding | None = None) -> TextForm | None:
+    """A whole file's form, or None if it is binary. A BOM outranks `stated`."""
+
+def detect(data: bytes) -> tuple[str, int] | None:
     """A whole file's encoding and the length of its BOM, or None if it is binary."""
 
+def irregulars(data: bytes, encoding: str) -> list[tuple[int, str | None, bytes]]:
+    """The pieces of legacy text that `encode` would not give back.
+
+    Each is its offset in the decoded text, its characters (None for a bad byte), and its bytes.
+    """
+
 def decode(data: bytes, encoding: str) -> str:
-    """Text as read shows it. Each stray byte (UTF-8) or bad unit (UTF-16/32) is one U+FFFD."""
+    """Text as read shows it. Each stray byte or bad unit (UTF-16/32) is one U+FFFD."""
 
 def encode(text: str, encoding: str) -> bytes:
     """Without a BOM. Raises `invalid_input`, naming a character that the encoding cannot hold."""
@@ -112,6 +148,9 @@ class Reading:
     @property
     def digest(self) -> bytes | None:
         """The hash of its content, or None if it is too large to edit."""
+    @property
+    def form(self) -> TextForm | None:
+        """How its text was decoded, or None for an image."""
 
 @final
 class Engine:
@@ -126,6 +165,10 @@ class Engine:
         """
     def allow_reading(self, folder: str) -> None:
         """Adds a read-only root, which must be absolute and without links."""
+    def stated_encoding(self, real: bytes) -> StatedEncoding | None:
+        """The encoding that is kept for a file, by its `Location.real`."""
+    def keep_encoding(self, real: bytes, form: TextForm | None) -> None:
+        """Has later reads and searches take a file to be in `form`; None forgets that."""
     def read(self, request: ReadRequest, cancel: Cancel | None) -> Reading: ...
     def read_bytes(self, location: Location, max_bytes: int) -> bytes:
         """A whole regular file: `not_found`, `not_a_file` or `too_large` otherwise."""

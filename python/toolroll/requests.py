@@ -22,6 +22,8 @@ class ReadRequest:
     column: int = 1
     width: int | None = None
     max_bytes: int | None = None
+    encoding: str | None = None
+    shrink_image: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -89,13 +91,15 @@ class EditFile:
     """A change that makes `edits` in order, all or none.
 
     `exact` forbids a tolerant match. `replace_all` is refused for old text of `short_chars`
-    characters or fewer, blanks at its ends aside, that occurs more than once.
+    characters or fewer, blanks at its ends aside, that occurs more than once. `encoding` takes the
+    place of the guess.
     """
 
     path: StrPath
     edits: Sequence[Edit]
     exact: bool = False
     short_chars: int | None = None
+    encoding: str | None = None
 
 
 @dataclass(slots=True)
@@ -112,12 +116,14 @@ class WriteFile:
     """A change that creates a file or replaces its content.
 
     Text takes on an existing text file's BOM, encoding and line endings; bytes go as given.
-    `check_stale` refuses a file that has changed since it was last read.
+    `check_stale` refuses a file that has changed since it was last read. `encoding` is the one
+    to write text in.
     """
 
     path: StrPath
     content: str | bytes
     check_stale: bool = True
+    encoding: str | None = None
 
 
 @dataclass(slots=True)

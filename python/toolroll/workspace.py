@@ -79,12 +79,17 @@ class Workspace:
         column: int = 1,
         width: int | None = None,
         max_bytes: int | None = None,
+        encoding: str | None = None,
+        shrink_image: bool = False,
     ) -> ReadResult:
         """Reads `limit` lines from line `offset` (negative: from the end), streaming.
 
         The first line starts at `column`. `width` cuts each line to that many characters, and
         `max_bytes` ends the page once it holds that much text. A line asked for alone or by
         `column` is cut by `max_bytes` only.
+
+        `encoding`, here and in `edit` and `write`, takes the place of the guess, and later calls
+        on the file keep it. `shrink_image` makes an image small enough for a model.
         """
         _require_at_least(1, limit=limit, width=width, max_bytes=max_bytes)
         _require_at_least(0, column=column)
@@ -95,6 +100,8 @@ class Workspace:
             column=column or 1,
             width=width,
             max_bytes=max_bytes,
+            encoding=_encoding(encoding),
+            shrink_image=shrink_image,
         )
         return self._operations.read(request)
 
@@ -225,6 +232,7 @@ class Workspace:
         replace_all: bool = False,
         edits: Iterable[Mapping[str, Any]] | None = None,
         dry_run: bool = False,
+        encoding: str | None = None,
     ) -> ChangeResult:
         """Replaces the one occurrence of `old_string`, or every one.
 
@@ -233,11 +241,15 @@ class Workspace:
         """
         listed = [edits] if isinstance(edits, Mapping) else edits or ()
         wanted = choose_edits(old_string, new_string, replace_all, [*map(_edit_from, listed)])
-        return self._operations.change(EditFile(path, wanted), dry_run=dry_run)
+        request = EditFile(path, wanted, encoding=_encoding(encoding))
+        return self._operations.change(request, dry_run=dry_run)
 
-    def write(self, path: StrPath, content: str, *, dry_run: bool = False) -> ChangeResult:
+    def write(
+        self, path: StrPath, content: str, *, dry_run: bool = False, encoding: str | None = None
+    ) -> ChangeResult:
         """Creates a file and its folders, or replaces its text in its encoding and line endings."""
-        return self._operations.change(WriteFile(path, _text("content", content)), dry_run=dry_run)
+        request = WriteFile(path, _text("content", content), encoding=_encoding(encoding))
+        return self._operations.change(request, dry_run=dry_run)
 
     def apply_patch(self, patch: str, *, dry_run: bool = False) -> ChangeResult:
         """Applies a Begin/End Patch or a unified diff to all of its files, or to none."""
@@ -397,6 +409,10 @@ def _edit_from(given: object) -> Edit:
         _text("new_string", given.get("new_string")),
         bool(given.get("replace_all")),
     )
+
+
+def _encoding(name: str | None) -> str | None:
+    return _text("encoding", name) if name else None
 
 
 def _text(name: str, value: object) -> str:

@@ -17,7 +17,7 @@ STYLES = {
     "mixed": (b"a\nb\r\nc\n", "a\nb\nn\nc\n", b"a\nb\r\nn\r\nc\n"),
     "legacy": (b"se\xf1al\n", "se\xf1al \u20ac\n", b"se\xf1al \x80\n"),
     "utf-16": ("a\r\n".encode("utf-16"), "b\n", "b\r\n".encode("utf-16")),
-    "strays": (b"\xc3\xa9\na\xff\n", "n\n\xe9\na\ufffd\n", b"n\n\xc3\xa9\na\xff\n"),
+    "strays": (b"\xc3\xa9\xc3\xa9\na\xff\n", "n\n\xe9\na\ufffd\n", b"n\n\xc3\xa9\na\xff\n"),
     "binary": (b"\0\r\n", "a\n", b"a\n"),
 }
 
@@ -66,7 +66,7 @@ def test_odd_names_are_taken_as_the_tools_show_them(kit, root):
     ],
 )
 def test_a_refused_write_leaves_nothing(make_kit, root, path, content, code):
-    plant(root, {"legacy": b"\xe9", "strays": b"\xc3\xa9 a\xff\n", "dir/big": "a" * 101})
+    plant(root, {"legacy": b"\xe9", "strays": b"\xc3\xa9\xc3\xa9 a\xff\n", "dir/big": "a" * 101})
     before = tree(root)
     os.mkfifo(root / "pipe")
     refused(write(make_kit(limits=Limits(edit_file_bytes=100)), content, path), code)

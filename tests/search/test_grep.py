@@ -120,7 +120,7 @@ def test_a_line_ends_at_a_newline_and_nowhere_else(root, kit, pattern, lines):
 def test_lines_are_shown_as_read_shows_them(root, kit):
     files = {
         "legacy": b"se\xf1al hit\n",
-        "stray": b"\xff hit\n\xc3\xa9\n",
+        "stray": b"\xff hit\n\xc3\xa9\xc3\xa9\n",
         "late": b"x" * 9000 + b"\0\nhit",
     }
     plant(root, {**files, "wide": "é hit\n".encode("utf-32")})

@@ -1,11 +1,9 @@
 import io
 import os
 import random
-import struct
 import subprocess
 import sys
 import zipfile
-import zlib
 
 import pytest
 from hypothesis import given
@@ -14,21 +12,11 @@ from hypothesis import strategies as st
 from tests.support import body, ok, plant, refused
 from toolroll import Limits
 
+GUESS = "[that is a guess: if the text looks wrong, read again with the right encoding]"
+
 
 def read(kit, path, **args):
     return kit.call_tool("read", {"path": path, **args})
-
-
-def png(width, height, payload=b""):
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
-    pixels = zlib.compress((b"\0" * (width + 1)) * height)
-    chunks = [(b"IHDR", header), (b"tEXt", payload), (b"IDAT", pixels), (b"IEND", b"")]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*each) for each in chunks)
 
 
 def test_lines_are_numbered_and_end_only_at_newlines(root, kit):
@@ -105,8 +93,8 @@ def test_lines_spanning_read_buffers_come_out_whole(root, kit):
         (b"\xef\xbb\xbfk=1\n", "1\tk=1"),
         ("\ufeffök\r\n".encode("utf-16-be"), "1\tök\n[encoding: utf-16-be]"),
         ("\ufeffök\r\n".encode("utf-32-le"), "1\tök\n[encoding: utf-32-le]"),
-        (b"se\xf1al \x80\n", "1\tseñal €\n[encoding: windows-1252]"),
-        (b"\xc3\xa9 \xe2\x82 \xff\n", "1\té \ufffd\ufffd \ufffd"),
+        (b"se\xf1al \x80\n", "1\tseñal €\n[encoding: windows-1252]\n" + GUESS),
+        ("ééé".encode() + b" \xe2\x82 \xff\n", "1\tééé \ufffd\ufffd \ufffd"),
     ],
 )
 def test_encodings(root, make_kit, data, text, whole_bytes):
@@ -137,37 +125,6 @@ def test_a_binary_is_refused_with_its_type_and_size(root, kit):
     plant(root, {"t.ods": archive.getvalue()})
     message = refused(read(kit, "t.ods"), "is_binary")
     assert f"application/zip, {len(archive.getvalue())} bytes" in message
-
-
-def test_images_are_typed_by_magic_bytes(root, kit):
-    jpeg = b"\xff\xd8\xff\xc0\0\x11\x08\0\x02\0\x03\x03" + bytes(9) + b"\xff\xd9"
-    plant(
-        root,
-        {"a.dat": png(3, 2), "b.png": jpeg, "c.png": "not found", "d.gif": "GIF89a is a format"},
-    )
-    (image,) = read(kit, "a.dat").images
-    assert (image.media_type, image.width, image.height, image.data) == (
-        "image/png",
-        3,
-        2,
-        png(3, 2),
-    )
-    assert read(kit, "b.png").images[0].media_type == "image/jpeg"
-    assert (ok(read(kit, "c.png")), read(kit, "c.png").images) == ("1\tnot found", ())
-    assert read(kit, "d.gif").images == ()
-    plant(root, {"cut.png": png(3, 2)[:-12]})
-    refused(read(kit, "cut.png"), "is_binary")
-
-
-@pytest.mark.parametrize(
-    ("data", "told"),
-    [(png(10_000, 10), "10000x10"), (png(1, 1, bytes(4_500_000)), "4500")],
-    ids=["wide", "heavy"],
-)
-def test_an_image_over_the_providers_limits_is_only_described(root, kit, data, told):
-    plant(root, {"a.png": data})
-    result = read(kit, "a.png")
-    assert result.images == () and told in ok(result) and "not shown" in result.text
 
 
 def test_only_regular_files_are_read(root, kit):

@@ -100,6 +100,7 @@ class _ViewWording(file_page.Wording):
 
     verb = "viewed"
     past_the_end = "past the end"
+    guessed = "that is a guess"
 
     def cut_lines(self, page: ReadResult) -> str:
         first = min(page.cut)

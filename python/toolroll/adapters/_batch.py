@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from toolroll.adapters._images import ImageAllowance
 from toolroll.adapters._tool_calls import ToolCall
 from toolroll.concurrency import threads
 from toolroll.results import ToolResult
@@ -22,11 +23,14 @@ def run(kit: Toolkit, tool_calls: Sequence[ToolCall]) -> list[ToolResult]:
             results.append(group[0].run(kit))
         else:
             results += threads.await_if_needed(_together(kit, group))
-    return results
+    return list(map(ImageAllowance().admit, results))
 
 
 async def arun(kit: Toolkit, tool_calls: Sequence[ToolCall]) -> list[ToolResult]:
-    return [result for group in _groups(kit, tool_calls) for result in await _together(kit, group)]
+    results: list[ToolResult] = []
+    for group in _groups(kit, tool_calls):
+        results += await _together(kit, group)
+    return list(map(ImageAllowance().admit, results))
 
 
 def _groups(kit: Toolkit, tool_calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:

@@ -4,6 +4,7 @@ The pipeline bounds only text, so each keeps its own data within the call's budg
 """
 
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field, computed_field
 
@@ -41,9 +42,11 @@ class _ReadArguments(_PathArguments):
 
 
 def _read(call: Call, args: _ReadArguments) -> Output:
-    page = call.workspace.read(
-        args.path, offset=args.offset, limit=args.limit, width=call.budget, max_bytes=call.budget
-    )
+    read = partial(call.workspace.read, args.path, offset=args.offset, limit=args.limit)
+    page = read(width=call.budget, max_bytes=call.budget, shrink_image=True)
+    if page.image and page.shrunk_from and page.image.media_type != page.shrunk_from.media_type:
+        # The middleware types an image by its file's name, so a copy of another type is of no use.
+        page = read()
     lines = list(page.lines[: fit_rows(list(page.lines), call.budget)])
     for index, line in enumerate(lines):
         cut = page.cut.get(page.offset + index)

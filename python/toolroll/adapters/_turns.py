@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
 
+from toolroll.adapters._images import ImageAllowance
 from toolroll.adapters._tool_calls import ToolCall
 from toolroll.concurrency import cancellation, threads
 from toolroll.results import ToolResult
@@ -33,6 +34,7 @@ class Turn:
     def __init__(self) -> None:
         self._unfinished: dict[Hashable, _Place] = {}
         self._changed = threading.Condition()
+        self._images = ImageAllowance()
 
     @property
     def is_over(self) -> bool:
@@ -45,13 +47,13 @@ class Turn:
     def run(self, kit: Toolkit, key: Hashable, call: ToolCall) -> ToolResult:
         with self._holding(key, call.is_read_only(kit)) as ahead:
             self._wait(ahead)
-            return call.run(kit)
+            return self._images.admit(call.run(kit))
 
     async def arun(self, kit: Toolkit, key: Hashable, call: ToolCall) -> ToolResult:
         with self._holding(key, call.is_read_only(kit)) as ahead:
             if ahead:
                 await threads.in_thread(partial(self._wait, ahead))
-            return await call.arun(kit)
+            return self._images.admit(await call.arun(kit))
 
     @contextmanager
     def _holding(self, key: Hashable, read_only: bool) -> Iterator[list[Hashable]]:

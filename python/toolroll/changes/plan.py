@@ -76,14 +76,23 @@ class ChangePlan:
             raise ToolError("not_read", f"{planned.path} has not been read. Read it first.")
         return file
 
-    def text_file(self, path: StrPath) -> tuple[PlannedFile, Document]:
-        """Like `existing_file`, and with its content, which must be text."""
+    def text_file(
+        self, path: StrPath, *, quote: str = "", encoding: str | None = None
+    ) -> tuple[PlannedFile, Document]:
+        """Like `existing_file`, and with its content, which must be text.
+
+        `quote` is what will be looked for in it, and `encoding` takes the place of the guess.
+        """
         planned = self.find(path)
+        file = planned.current or self.existing_file(path)
+        if encoding:
+            file.decode_as(_native.StatedEncoding(encoding))
         # A binary file is refused as such, before the model is told to read it.
-        document = (planned.current or self.existing_file(path)).document
-        if document is None:
-            raise ToolError("is_binary", f"{planned.path} is binary. Only text can be edited.")
-        return self.existing_file(path), document
+        if (document := file.document) is None:
+            advice = "Only text can be edited; if it is text, read it with encoding first."
+            message = f"{planned.path} is binary: it has a NUL. {advice}"
+            raise file.load_error or ToolError("is_binary", message)
+        return self.existing_file(path), document.for_quote(quote)
 
     def require_fresh(self, planned: PlannedPath) -> None:
         """Refuses a file whose content is not what this workspace last read or wrote."""
@@ -150,7 +159,8 @@ class ChangePlan:
         if location.kind is not None:
             snapshot = planned.snapshot = self._read(location)
             identity = snapshot.stat.hard_link_id or location.real
-            file = self._files.setdefault(identity, PlannedFile(snapshot, snapshot.data))
+            stated = self._engine.stated_encoding(location.real)
+            file = self._files.setdefault(identity, PlannedFile(snapshot, snapshot.data, stated))
             planned.original = planned.current = file
         self._on_load(planned)
         self.paths[planned.real] = planned

@@ -7,8 +7,9 @@ file several paths.
 from dataclasses import dataclass
 
 from toolroll import _native
-from toolroll._native import Location
+from toolroll._native import Location, StatedEncoding
 from toolroll.concurrency.forking import cached
+from toolroll.errors import ToolError
 from toolroll.storage.writer import Snapshot
 from toolroll.text.document import Document, load
 
@@ -16,9 +17,15 @@ from toolroll.text.document import Document, load
 class PlannedFile:
     """A file or symbolic link in memory, with its content after the steps planned so far."""
 
-    def __init__(self, origin: Snapshot | None, data: bytes) -> None:
+    def __init__(
+        self, origin: Snapshot | None, data: bytes, stated: StatedEncoding | None = None
+    ) -> None:
         # The file on disk that it was read from. None if the change creates it.
         self.origin = origin
+        # Its encoding, if this call or an earlier one gave it.
+        self.stated = stated
+        # Why it has no `document`, if it is text that could not be written back as it is.
+        self.load_error: ToolError | None = None
         # None unless the change sets the executable bit.
         self.executable: bool | None = None
         self.replacements = 0
@@ -36,7 +43,7 @@ class PlannedFile:
     @cached
     def original_document(self) -> Document | None:
         """The text that the change started from, or None if that is binary."""
-        return load(self._original_data)
+        return self._load(self._original_data)
 
     @cached
     def original_digest(self) -> bytes:
@@ -49,7 +56,12 @@ class PlannedFile:
             return self._content
         if self._content is self._original_data:
             return self.original_document
-        return load(self._content)
+        return self._load(self._content)
+
+    @property
+    def edited_document(self) -> Document | None:
+        """`document`, if splices have changed it. Unlike that, it never decodes the file."""
+        return self._content if isinstance(self._content, Document) else None
 
     @property
     def data(self) -> bytes:
@@ -77,14 +89,30 @@ class PlannedFile:
         """The new executable bit, or None if it stays as it was."""
         return None if self.executable == self.was_executable else self.executable
 
+    def decode_as(self, stated: StatedEncoding) -> None:
+        """Takes the file to be in that encoding. Call it before any change to the content."""
+        self.stated = stated
+        vars(self).pop("original_document", None)
+
     def set_content(self, content: bytes | Document) -> None:
         """Replaces the content. A document must have been made from `document` by splices."""
-        if isinstance(content, Document) and not self.is_spliced:
-            # Its splices are not into the original, so they are of no use for the diff.
-            content = content.to_bytes()
+        if isinstance(content, Document):
+            content = content.with_own_endings()
+            if content.guessed:
+                self.notices.append(f"kept in its guessed encoding, {content.encoding}")
+            if not self.is_spliced:
+                # Its splices are not into the original, so they are of no use for the diff.
+                content = content.to_bytes()
         self._content = content
         self._data = None
         self.always_listed = True
+
+    def _load(self, data: bytes) -> Document | None:
+        try:
+            return load(data, self.stated)
+        except ToolError as error:
+            self.load_error = error
+            return None
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from toolroll.changes import encodings
 from toolroll.changes.plan import ChangePlan
 from toolroll.changes.planned import PlannedFile, PlannedPath
 from toolroll.errors import ToolError
@@ -20,7 +21,6 @@ from toolroll.requests import (
     WriteFile,
 )
 from toolroll.text import replacing, work_limit
-from toolroll.text.document import require_unicode
 from toolroll.text.patch import begin_end, parsing
 from toolroll.text.patch.chunks import apply_chunks
 from toolroll.text.patch.model import FilePatch
@@ -55,7 +55,8 @@ def _edit(plan: ChangePlan, request: EditFile) -> None:
         raise ToolError("invalid_input", f"Send from 1 to {_MAX_EDITS} edits.")
     if len(edits) == 1:
         replacing.require_old_text(edits[0].old)
-    file, document = plan.text_file(request.path)
+    quote = "".join(edit.old for edit in edits)
+    file, document = plan.text_file(request.path, quote=quote, encoding=request.encoding)
     for index, edit in enumerate(edits):
         work_limit.check()
         try:
@@ -84,16 +85,13 @@ def _write(plan: ChangePlan, request: WriteFile) -> None:
     if len(content) > plan.max_bytes:
         raise ToolError("too_large", f"The content is over {plan.max_bytes} bytes. Split it.")
     if planned.current is None:
-        planned.current = PlannedFile(None, _encoded(content))
+        planned.current = encodings.new_file(content, request.encoding)
         return
     file = plan.existing_file(request.path)
     if request.check_stale:
         plan.require_fresh(planned)
     file.rewritten = True
-    if isinstance(content, str) and (document := file.document):
-        file.set_content(replacing.rewrite(document, content))
-    else:
-        file.set_content(_encoded(content))
+    encodings.rewrite(file, content, request.encoding)
 
 
 def _delete(plan: ChangePlan, request: DeleteFile) -> None:
@@ -153,7 +151,7 @@ def _update(plan: ChangePlan, part: FilePatch, path: str) -> None:
     elif not part.chunks:
         plan.existing_file(path).always_listed = True
     if part.chunks:
-        file, document = plan.text_file(path)
+        file, document = plan.text_file(path, quote=_quote(part))
         document, tolerant = apply_chunks(document, part.chunks)
         file.set_content(document)
         file.tolerant |= tolerant
@@ -170,7 +168,7 @@ def _move(plan: ChangePlan, part: FilePatch, target: str) -> None:
 
 def _leaves_text(plan: ChangePlan, part: FilePatch) -> bool:
     """Whether the chunks of a diff that deletes a file would leave any of its text."""
-    _, document = plan.text_file(part.path)
+    _, document = plan.text_file(part.path, quote=_quote(part))
     rest = apply_chunks(document, part.chunks).document
     return len(rest.text) > rest.content_start
 
@@ -186,7 +184,7 @@ def _move_target(plan: ChangePlan, part: FilePatch) -> PlannedPath | None:
 
 
 def _copy_of(file: PlannedFile) -> PlannedFile:
-    copy = PlannedFile(None, file.data)
+    copy = PlannedFile(None, file.data, file.stated)
     copy.executable = file.was_executable if file.origin else file.executable
     return copy
 
@@ -206,8 +204,7 @@ def _as_patch_failure(path: str) -> Iterator[None]:
         raise
 
 
-def _encoded(content: str | bytes) -> bytes:
-    if isinstance(content, bytes):
-        return content
-    require_unicode(content)
-    return content.encode()
+def _quote(part: FilePatch) -> str:
+    """The old lines of a part's chunks. The CR of a CRLF patch stays part of a line ending."""
+    ending = "" if any(chunk.old_lacks_newline for chunk in part.chunks) else "\n"
+    return "\n".join(line for chunk in part.chunks for line in chunk.old_lines()) + ending

@@ -6,7 +6,7 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from toolroll import _native
-from toolroll.changes import approvals, planning, summary, transaction
+from toolroll.changes import approvals, encodings, planning, summary, transaction
 from toolroll.changes.locks import LockSet, WouldDeadlock
 from toolroll.changes.plan import ChangePlan
 from toolroll.changes.planned import PlannedPath
@@ -129,6 +129,7 @@ class ChangeService:
 
     def _commit(self, paths: Collection[PlannedPath]) -> None:
         transaction.commit(self._engine, self._writer, paths)
+        encodings.keep(self._engine, paths)
         approvals.note_committed(self._file_system_id, paths)
         known = {planned.real: self._digest_to_remember(planned) for planned in paths}
         for real, digest in known.items():

@@ -80,6 +80,8 @@ class LocalOperations:
             found = self._engine.read(replace(request, path=respelled), cancellation.flag())
             page = replace(found.page, respelled=True)
         self._seen[found.real] = found.digest
+        if request.encoding and found.form and not found.form.bom:
+            self._engine.keep_encoding(found.real, found.form)
         return page
 
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:

@@ -17,6 +17,7 @@ class Wording:
 
     verb = "read"
     past_the_end = "offset is past the end"
+    guessed = "that is a guess: if the text looks wrong, read again with the right encoding"
 
     def notices(self, page: ReadResult) -> list[str]:
         """All that there is to say about `page`."""
@@ -29,6 +30,10 @@ class Wording:
             notices.append(f"{self.past_the_end}: the file has {page.total_lines} lines")
         if page.encoding not in (None, "utf-8"):
             notices.append(f"encoding: {page.encoding}")
+        if page.encoding_guessed:
+            notices.append(self.guessed)
+        if page.cr_endings:
+            notices.append("line endings: CR, which edits keep")
         if page.cut:
             notices.append(self.cut_lines(page))
         if page.next_offset:
@@ -103,14 +108,15 @@ def first_lines(page: ReadResult, count: int) -> ReadResult:
 
 
 def _image(call: RenderContext, page: ReadResult, image: Image) -> Output:
-    text = f"{page.path}: {image.media_type}, {image.width}x{image.height}, {page.size} bytes"
-    if image.data:
-        notices = [f"read {page.path}, the look-alike name on disk"] if page.respelled else []
-        return Output(text, notices, {"path": page.path}, page, (image,))
-    limits = call.limits
-    most = f"{limits.image_side_pixels} pixels a side or {limits.image_base64_bytes} in base64"
-    notice = f"image not shown: over {most}; shrink a copy and read that"
-    return Output(text, [notice], {"path": page.path}, page, truncated=True)
+    file = page.shrunk_from or image
+    text = f"{page.path}: {file.media_type}, {file.width}x{file.height}, {page.size} bytes"
+    if not image.data:
+        notice = "image not shown: too large; shrink a copy and read that"
+        return Output(text, [notice], {"path": page.path}, page, truncated=True)
+    notices = [f"read {page.path}, the look-alike name on disk"] if page.respelled else []
+    if page.shrunk_from:
+        notices.append(f"shown as a smaller copy, {image.width}x{image.height}")
+    return Output(text, notices, {"path": page.path}, page, (image,))
 
 
 def _shortened(page: ReadResult, by_bytes: int, column: int) -> ReadResult:

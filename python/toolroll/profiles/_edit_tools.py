@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from toolroll.output import Output
 from toolroll.requests import Edit
@@ -24,8 +25,9 @@ class EditArguments(Arguments):
 def write_tool(
     name: str, run: Callable[[Call, write.WriteArguments], Output]
 ) -> Tool[write.WriteArguments]:
-    """The write tool, with another name and another answer."""
-    return replace(write.TOOL, name=name, run=run)
+    """The write tool, with another name and another answer, and without `encoding`."""
+    tool: Tool[Any] = write.TOOL
+    return replace(tool, name=name, run=run, arguments=write.WriteArguments)
 
 
 def change_notices(result: ChangeResult) -> list[str]:

@@ -17,6 +17,7 @@ class ReadArguments(RangeArguments):
     offset: int = Field(1, description="First line, counted from 1")
     limit: int | None = Field(None, gt=0, description="Lines")
     column: Unadvertised[int] = Field(1, ge=0)
+    encoding: Unadvertised[str | None] = None
 
 
 def lines(
@@ -26,7 +27,7 @@ def lines(
     limit = args.limit
     if capped and limit:
         limit = min(limit, call.limits.read_lines)
-    page = read.read_page(call, args.path, args.offset, limit, args.column)
+    page = read.read_page(call, args.path, args.offset, limit, args.column, args.encoding)
     return file_page.render(call, page, row, column=args.column or 1)
 
 

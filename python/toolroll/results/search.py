@@ -31,7 +31,9 @@ class ReadResult:
     not shown to its end to the column to go on from and the line's length. `total_lines` is None
     when a large file was not read to its end. `final_newline` says whether the last of `lines`
     has an ending. An `image` over the limits has no data. `respelled` says that `path` is a
-    look-alike of the one asked for.
+    look-alike of the one asked for. `encoding_guessed` says that nothing but the bytes suggested
+    `encoding`, and `cr_endings` that lines end in a lone CR. If `image` is a smaller copy,
+    `shrunk_from` has the file's own type and size.
     """
 
     path: str
@@ -45,6 +47,9 @@ class ReadResult:
     encoding: str | None
     image: Image | None = None
     respelled: bool = False
+    encoding_guessed: bool = False
+    cr_endings: bool = False
+    shrunk_from: Image | None = None
 
     @property
     def text(self) -> str:

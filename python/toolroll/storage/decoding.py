@@ -16,8 +16,7 @@ class FileText(NamedTuple):
 def read_text(engine: _native.Engine, location: _native.Location, max_bytes: int) -> FileText:
     """The text of a file of at most `max_bytes`. A binary file is `is_binary`."""
     data = engine.read_bytes(location, max_bytes)
-    detected = _native.detect(data)
-    if detected is None:
+    form = _native.text_form(data, engine.stated_encoding(location.real))
+    if form is None:
         raise ToolError("is_binary", f"{location.path} is binary.")
-    encoding, bom_length = detected
-    return FileText(_native.decode(data[bom_length:], encoding), len(data))
+    return FileText(_native.decode(data[form.bom :], form.encoding), len(data))

@@ -6,18 +6,19 @@ file. Quoted text is matched in the view, and the change is made as a splice int
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from toolroll import _native
 from toolroll.errors import ToolError
+from toolroll.text.alignment import differences
+from toolroll.text.decoded import BOM as BOM
+from toolroll.text.decoded import REPLACEMENT_CHAR as REPLACEMENT_CHAR
+from toolroll.text.decoded import SURROGATE, DecodedFile, decode
 
-BOM = "\ufeff"
-REPLACEMENT_CHAR = "\ufffd"
-
-_SURROGATE = re.compile("([\ud800-\udfff])")
-_SURROGATES = range(0xD800, 0xE000)
+_LONE_CR = re.compile("\r(?!\n)")
 
 
 class Splice(NamedTuple):
@@ -26,21 +27,6 @@ class Splice(NamedTuple):
     start: int
     end: int
     text: str
-
-
-@dataclass(frozen=True, slots=True)
-class _DecodedFile:
-    """A file's bytes as they were read, and their text.
-
-    `bad_units` maps each surrogate in the text to the invalid UTF-16/32 unit that it represents.
-    """
-
-    data: bytes
-    text: str
-    encoding: str = "utf-8"
-    has_bom: bool = False
-    has_undecodable: bool = False
-    bad_units: Mapping[str, bytes] = field(default_factory=dict)
 
 
 class _SplicedSpan(NamedTuple):
@@ -56,12 +42,24 @@ class _SplicedSpan(NamedTuple):
 
 
 class Document:
-    """A decoded file, and the `splices` made into it so far. It is immutable."""
+    """A decoded file, and the `splices` made into it so far. It is immutable.
 
-    def __init__(self, decoded: _DecodedFile, splices: Sequence[Splice] = ()) -> None:
+    `with_crs` is the file as it really is, if `for_quote` has given `decoded` other line endings.
+    """
+
+    def __init__(
+        self,
+        decoded: DecodedFile,
+        splices: Sequence[Splice] = (),
+        *,
+        with_crs: DecodedFile | None = None,
+    ) -> None:
         self._decoded = decoded
+        self._with_crs = with_crs
         self.splices = splices
         self.encoding = decoded.encoding
+        self.guessed = decoded.guessed
+        self.cr_endings = decoded.cr_endings
         self.has_undecodable = decoded.has_undecodable
         self._text: str | None = None
         self._view: str | None = None
@@ -94,7 +92,7 @@ class Document:
 
     def readable(self, text: str) -> str:
         """A part of `text` with U+FFFD for what does not decode."""
-        return _SURROGATE.sub(REPLACEMENT_CHAR, text) if self.has_undecodable else text
+        return SURROGATE.sub(REPLACEMENT_CHAR, text) if self.has_undecodable else text
 
     def text_offsets(self, view_offsets: Iterable[int]) -> Iterator[int]:
         """Converts ascending offsets in `view` to offsets in `text`, never inside a `\\r\\n`."""
@@ -117,35 +115,56 @@ class Document:
     def spliced(self, splices: Iterable[Splice]) -> "Document":
         """The document after `splices`, which ascend and do not overlap."""
         later = tuple(splices)
-        return Document(self._decoded, tuple(self._merged(later)) if self.splices else later)
+        merged = tuple(self._merged(later)) if self.splices else later
+        return Document(self._decoded, merged, with_crs=self._with_crs)
+
+    def for_quote(self, quote: str = "") -> "Document":
+        """The document in which to look for `quote`, and to splice in its replacement.
+
+        Read shows a file with CR endings as lines, so for such a file this has `\\n` for each CR,
+        unless the quote has CRs itself. `with_own_endings` turns them back.
+        """
+        if not self.cr_endings or "\n" in self.text or _LONE_CR.search(quote):
+            return self
+        lines = replace(self._decoded, text=self._decoded.text.replace("\r", "\n"))
+        return Document(lines, _translated(self.splices, "\r", "\n"), with_crs=self._decoded)
+
+    def with_own_endings(self) -> "Document":
+        """The inverse of `for_quote`, after any further splices."""
+        if self._with_crs is None:
+            return self
+        splices = _translated(_translated(self.splices, "\r\n", "\n"), "\n", "\r")
+        return Document(self._with_crs, splices)
 
     def require_encodable(self, text: str) -> None:
         """Refuses new text that this file's encoding cannot hold."""
         require_unicode(text)
-        if self.encoding == "windows-1252":
-            _native.encode(text, self.encoding)
+        if not self.encoding.startswith("utf-"):
+            # U+FFFD is turned back into the bytes that it stands for, or is refused then.
+            self._decoded.encode(
+                text.replace(REPLACEMENT_CHAR, "") if self.has_undecodable else text
+            )
 
     def to_bytes(self) -> bytes:
         """The file's content after the splices."""
-        data = self._decoded.data
-        if self.encoding in ("utf-8", "windows-1252") and len(data) == len(self._decoded.text):
+        decoded = self._decoded
+        pieces: list[bytes | memoryview] = []
+        at = 0
+        if decoded.odd_spellings:
+            for start, end, text in _narrowed(decoded.text, self.splices):
+                pieces += (decoded.original_bytes(at, start), decoded.encode(text))
+                at = end
+            return b"".join([*pieces, decoded.original_bytes(at, len(decoded.text))])
+        if len(decoded.data) == len(decoded.text) and not decoded.is_wide:
             # Offsets in the text are offsets in the bytes, so the new text need never be built.
-            pieces: list[bytes | memoryview] = []
-            whole, at = memoryview(data), 0
+            whole = memoryview(decoded.data)
             for start, end, text in self.splices:
-                pieces += (whole[at:start], self._encode(text))
+                pieces += (whole[at:start], decoded.encode(text))
                 at = end
             return b"".join([*pieces, whole[at:]])
         # Without its BOM, UTF-16 or UTF-32 would no longer be recognised as text.
-        lost_bom = self._decoded.has_bom and self.encoding != "utf-8" and not self.starts_with_bom
-        return self._encode(BOM + self.text if lost_bom else self.text)
-
-    def _encode(self, text: str) -> bytes:
-        if self.encoding == "utf-8":
-            return text.encode("utf-8", "surrogateescape")
-        units = self._decoded.bad_units
-        pieces = _SURROGATE.split(text) if units else [text]
-        return b"".join(units.get(p) or _native.encode(p, self.encoding) for p in pieces)
+        lost_bom = decoded.has_bom and decoded.is_wide and not self.starts_with_bom
+        return decoded.encode(BOM + self.text if lost_bom else self.text)
 
     def _merged(self, later: Sequence[Splice]) -> Iterator[Splice]:
         """This document's splices and `later` ones, as one series into the text as it was read.
@@ -176,29 +195,16 @@ class Document:
             yield Splice(original_start, end - shift, with_splices(self.text, inside, start, end))
 
 
-EMPTY = Document(_DecodedFile(b"", ""))
+EMPTY = Document(DecodedFile(b"", ""))
 
 
-def load(data: bytes) -> Document | None:
-    """Detects the encoding of `data` and decodes it. None if it is binary."""
-    detected = _native.detect(data)
-    if detected is None:
-        return None
-    encoding, bom_bytes = detected
-    bad_units: dict[str, bytes] = {}
-    if encoding == "utf-8":
-        try:
-            text, has_undecodable = data.decode(), False
-        except UnicodeDecodeError:
-            text, has_undecodable = data.decode("utf-8", "surrogateescape"), True
-    else:
-        text = (BOM if bom_bytes else "") + _native.decode(data[bom_bytes:], encoding)
-        if REPLACEMENT_CHAR in text:
-            if (escaped := _escape_bad_units(data, text, encoding)) is None:
-                return None
-            text, bad_units = escaped
-        has_undecodable = bool(bad_units)
-    return Document(_DecodedFile(data, text, encoding, bom_bytes > 0, has_undecodable, bad_units))
+def load(data: bytes, stated: _native.StatedEncoding | None = None) -> Document | None:
+    """Decodes `data`, in the `stated` encoding or else the one detected. None if it is binary.
+
+    Raises a `ToolError` for text whose bytes could not be written back as they are.
+    """
+    form = _native.text_form(data, stated)
+    return Document(decode(data, form)) if form else None
 
 
 def with_splices(text: str, splices: Iterable[Splice], at: int = 0, stop: int | None = None) -> str:
@@ -223,28 +229,29 @@ def count_lines(text: str) -> int:
 
 def require_unicode(text: str) -> None:
     """Refuses a caller's text with a lone surrogate, which would pass for an undecodable byte."""
-    if not text.isascii() and _SURROGATE.search(text):
+    if not text.isascii() and SURROGATE.search(text):
         raise ToolError("invalid_input", "The text holds a lone surrogate. Send valid Unicode.")
 
 
-def _escape_bad_units(data: bytes, text: str, encoding: str) -> tuple[str, dict[str, bytes]] | None:
-    """Does for UTF-16/32 what `surrogateescape` does for UTF-8.
+def _translated(splices: Iterable[Splice], old: str, new: str) -> list[Splice]:
+    return [Splice(start, end, text.replace(old, new)) for start, end, text in splices]
 
-    `text` has U+FFFD for each invalid unit of `data`. Each distinct unit gets a surrogate of its
-    own. Returns the text with those and the unit of each, or None if there are too few surrogates.
-    """
-    genuine = _native.encode(REPLACEMENT_CHAR, encoding)
-    char_of_unit = {genuine: REPLACEMENT_CHAR}
-    *pieces, last = text.split(REPLACEMENT_CHAR)
-    escaped = []
-    at = 0
-    for piece in pieces:
-        at += len(_native.encode(piece, encoding)) + len(genuine)
-        unit = data[at - len(genuine) : at]
-        if unit not in char_of_unit:
-            if len(char_of_unit) == len(_SURROGATES):
-                return None
-            char_of_unit[unit] = chr(_SURROGATES[len(char_of_unit)])
-        escaped += [piece, char_of_unit[unit]]
-    del char_of_unit[genuine]
-    return "".join([*escaped, last]), {char: unit for unit, char in char_of_unit.items()}
+
+def _narrowed(text: str, splices: Iterable[Splice]) -> Iterator[Splice]:
+    """`splices` into `text`, less the lines and the ends of lines that they leave as they were."""
+    for splice in splices:
+        old_lines = text[splice.start : splice.end].splitlines(keepends=True)
+        new_lines = splice.text.splitlines(keepends=True)
+        offsets = [*accumulate(map(len, old_lines), initial=splice.start)]
+        for changed in differences(old_lines, new_lines):
+            start, end = offsets[changed.old_start], offsets[changed.old_end]
+            new = "".join(new_lines[changed.new_start : changed.new_end])
+            head = _common_length(text[start:end], new)
+            tail = _common_length(text[start + head : end][::-1], new[head:][::-1])
+            yield Splice(start + head, end - tail, new[head : len(new) - tail])
+
+
+def _common_length(first: str, second: str) -> int:
+    """How many characters the two have in common at their start."""
+    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))

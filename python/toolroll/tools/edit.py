@@ -31,6 +31,7 @@ class EditArguments(Arguments):
     edits: list[Replacement] | None = Field(
         None, description="Instead of those three: several replacements, in order, all or none"
     )
+    encoding: str | None = None
 
 
 DESCRIPTION = (
@@ -42,7 +43,7 @@ DESCRIPTION = (
 def run(call: Call, args: EditArguments) -> Output:
     listed = [replacement.as_edit() for replacement in args.edits or ()]
     edits = choose_edits(args.old_string, args.new_string, args.replace_all, listed)
-    result = call.change(EditFile(args.path, edits))
+    result = call.change(EditFile(args.path, edits, encoding=args.encoding))
     file = result.files[0]
     count = counted(file.replacements, "replacement")
     same = f"Unchanged: {file.path} already has the new text"

@@ -16,6 +16,9 @@ class ReadArguments(RangeArguments):
     offset: int = Field(1, description="First line; negative counts from the end")
     limit: int | None = from_limits("read_lines", "Lines")
     column: int = Field(1, ge=0, description="Character of the first line to start at")
+    encoding: str | None = Field(
+        None, description="Only if the guess is wrong; later calls keep it"
+    )
 
 
 def describe(config: Config) -> str:
@@ -28,24 +31,33 @@ def describe(config: Config) -> str:
 
 
 def run(call: Call, args: ReadArguments) -> Output:
-    page = read_page(call, args.path, args.offset, args.limit, args.column)
+    page = read_page(call, args.path, args.offset, args.limit, args.column, args.encoding)
     return file_page.render(call, page, column=args.column or 1)
 
 
-def read_page(call: Call, path: str, offset: int, limit: int | None, column: int = 1) -> ReadResult:
+def read_page(
+    call: Call,
+    path: str,
+    offset: int,
+    limit: int | None,
+    column: int = 1,
+    encoding: str | None = None,
+) -> ReadResult:
     """Reads a page. If there is no such `path`, lines at its end count, as in `a.py:42-44`."""
     try:
-        return _read(call, path, offset, limit, column)
+        return _read(call, path, offset, limit, column, encoding)
     except ToolError as error:
         named = split_lines(path) if error.code == "not_found" else None
         if named is None:
             raise
     if offset in (0, 1, named.offset):  # Any other is that of a later page.
         offset, limit = named.offset, limit or named.limit
-    return _read(call, named.path, offset, limit, column)
+    return _read(call, named.path, offset, limit, column, encoding)
 
 
-def _read(call: Call, path: str, offset: int, limit: int | None, column: int) -> ReadResult:
+def _read(
+    call: Call, path: str, offset: int, limit: int | None, column: int, encoding: str | None
+) -> ReadResult:
     """Reads no more of a file than the call could show."""
     return call.workspace.read(
         path,
@@ -54,6 +66,8 @@ def _read(call: Call, path: str, offset: int, limit: int | None, column: int) ->
         column=column,
         width=call.limits.read_line_chars,
         max_bytes=call.budget,
+        encoding=encoding,
+        shrink_image=True,
     )
 
 

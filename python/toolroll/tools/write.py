@@ -12,11 +12,15 @@ class WriteArguments(Arguments):
     content: str
 
 
+class EncodedWriteArguments(WriteArguments):
+    encoding: str | None = None
+
+
 DESCRIPTION = "Create a file, with its folders, or replace all of its content."
 
 
-def run(call: Call, args: WriteArguments) -> Output:
-    file = call.change(WriteFile(args.path, args.content)).files[0]
+def run(call: Call, args: EncodedWriteArguments) -> Output:
+    file = call.change(WriteFile(args.path, args.content, encoding=args.encoding)).files[0]
     verb = "Created" if file.action == "added" else "Replaced"
     text = f"{verb} {file.path}: {counted(file.size, 'byte')}"
     same = "unchanged: it already had this text, and a file keeps its line endings"
@@ -26,7 +30,7 @@ def run(call: Call, args: WriteArguments) -> Output:
 TOOL = Tool(
     name="write",
     description=DESCRIPTION,
-    arguments=WriteArguments,
+    arguments=EncodedWriteArguments,
     run=run,
     effect="write",
     operation="write",

@@ -2,29 +2,108 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
-use toolroll_core::codec::{self, Encoding};
+use toolroll_core::codec::{self, Encoding, Stated, TextForm};
 
 use crate::error;
 
 /// A whole file's encoding and the length of its BOM, or `None` if it is binary.
 #[pyfunction]
-pub fn detect(py: Python<'_>, data: &[u8]) -> Option<(&'static str, usize)> {
-    py.detach(|| codec::detect(data)).map(|(encoding, bom)| (encoding.name(), bom))
+pub fn detect(py: Python<'_>, data: &[u8]) -> Option<(String, usize)> {
+    py.detach(|| codec::detect(data, None)).map(|form| (form.encoding.name(), form.bom))
+}
+
+/// How a file's bytes become its text.
+#[pyclass(frozen, name = "TextForm", module = "toolroll._native")]
+pub struct PyTextForm(pub TextForm);
+
+#[pymethods]
+impl PyTextForm {
+    #[getter]
+    fn encoding(&self) -> String {
+        self.0.encoding.name()
+    }
+
+    #[getter]
+    fn bom(&self) -> usize {
+        self.0.bom
+    }
+
+    #[getter]
+    fn guessed(&self) -> bool {
+        self.0.guessed
+    }
+
+    #[getter]
+    fn cr_endings(&self) -> bool {
+        self.0.cr_endings
+    }
+}
+
+/// An encoding that a caller gave for a file.
+#[pyclass(frozen, name = "StatedEncoding", module = "toolroll._native")]
+pub struct PyStated {
+    pub stated: Stated,
+    /// Whether the name that it was given by asks for a BOM.
+    #[pyo3(get)]
+    pub implies_bom: bool,
+}
+
+#[pymethods]
+impl PyStated {
+    #[new]
+    fn new(name: &Bound<'_, PyString>) -> PyResult<Self> {
+        let name = &name.to_string_lossy();
+        let stated = Stated { encoding: named(name)?, overrules_utf8: true };
+        Ok(PyStated { stated, implies_bom: Encoding::name_implies_bom(name) })
+    }
+
+    #[getter]
+    fn encoding(&self) -> String {
+        self.stated.encoding.name()
+    }
+}
+
+/// A whole file's form, or `None` if it is binary.
+#[pyfunction]
+#[pyo3(signature = (data, stated=None))]
+pub fn text_form(py: Python<'_>, data: &[u8], stated: Option<&PyStated>) -> Option<PyTextForm> {
+    py.detach(|| codec::detect(data, stated.map(|given| given.stated))).map(PyTextForm)
 }
 
 /// `data` as the text that read shows.
 #[pyfunction]
 pub fn decode<'py>(py: Python<'py>, data: &[u8], encoding: &str) -> PyResult<Bound<'py, PyString>> {
-    let encoding = Encoding::named(encoding).map_err(error::from_core)?;
-    Ok(PyString::new(py, &codec::decode(data, encoding)))
+    Ok(PyString::new(py, &codec::decode(data, named(encoding)?)))
 }
 
 /// `text` in an encoding, without a BOM.
 #[pyfunction]
 pub fn encode<'py>(py: Python<'py>, text: &str, encoding: &str) -> PyResult<Bound<'py, PyBytes>> {
-    let encoding = Encoding::named(encoding).map_err(error::from_core)?;
-    let encoded = codec::encode(text, encoding).map_err(error::from_core)?;
+    let encoded = codec::encode(text, named(encoding)?).map_err(error::from_core)?;
     Ok(PyBytes::new(py, &encoded))
+}
+
+/// The offset, text and bytes of a piece that `encode` would not give back.
+type Irregular<'py> = (usize, Option<String>, Bound<'py, PyBytes>);
+
+/// The pieces of `data` that `encode` would not give back.
+#[pyfunction]
+pub fn irregulars<'py>(
+    py: Python<'py>,
+    data: &[u8],
+    encoding: &str,
+) -> PyResult<Vec<Irregular<'py>>> {
+    let encoding = named(encoding)?;
+    let found = py.detach(|| codec::irregulars(data, encoding)).map_err(error::from_core)?;
+    Ok(found
+        .into_iter()
+        .map(|each| (each.offset, each.text, PyBytes::new(py, each.bytes)))
+        .collect())
+}
+
+/// The encoding called `name`.
+pub fn named(name: &str) -> PyResult<Encoding> {
+    Encoding::named(name).map_err(error::from_core)
 }
 
 /// The content hash that a read reports.

@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use toolroll_core::codec::Stated;
 use toolroll_core::source::Disk;
 use toolroll_core::{Access, Code, Engine, Error, EscapedPath};
 
 use crate::call::{Cancel, run, run_to_end};
+use crate::codec::{PyStated, PyTextForm};
 use crate::config::{Config, Limits};
 use crate::location::PyLocation;
 use crate::py_file_system::PyFileSystem;
@@ -69,6 +71,18 @@ impl PyEngine {
 
     fn allow_reading(&self, folder: FsBytes) {
         Arc::make_mut(&mut self.lock()).allow_reading(&folder.0);
+    }
+
+    fn stated_encoding(&self, real: &[u8]) -> Option<PyStated> {
+        self.lock().stated_encoding(real).map(|stated| PyStated { stated, implies_bom: false })
+    }
+
+    fn keep_encoding(&self, real: &[u8], form: Option<&PyTextForm>) {
+        let stated = form.map(|PyTextForm(form)| Stated {
+            encoding: form.encoding,
+            overrules_utf8: form.overrules_utf8,
+        });
+        Arc::make_mut(&mut self.lock()).keep_encoding(real, stated);
     }
 
     fn read(&self, request: &Bound<'_, PyAny>, cancel: Option<&Cancel>) -> PyResult<Reading> {

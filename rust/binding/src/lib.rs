@@ -25,7 +25,9 @@ mod _native {
     #[pymodule_export]
     use crate::call::Cancel;
     #[pymodule_export]
-    use crate::codec::{decode, detect, digest, encode, show_name};
+    use crate::codec::{
+        PyStated, PyTextForm, decode, detect, digest, encode, irregulars, show_name, text_form,
+    };
     #[pymodule_export]
     use crate::diff::{DiffOp, diff_lines};
     #[pymodule_export]

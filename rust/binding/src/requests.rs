@@ -11,8 +11,8 @@ use toolroll_core::{
     ReadRequest, Scope,
 };
 
-use crate::error;
 use crate::values::{ClampedInt, FsBytes, cap, duration, interned};
+use crate::{codec, error};
 
 /// `field!(request.name)` is that attribute, as the type that follows `as` or else is expected.
 macro_rules! field {
@@ -23,6 +23,7 @@ macro_rules! field {
 
 /// A `ReadRequest`.
 pub fn read(request: &Bound<'_, PyAny>) -> PyResult<ReadRequest> {
+    let encoding = field!(request.encoding as Option<Bound<'_, PyString>>);
     Ok(ReadRequest {
         path: path(request)?,
         offset: field!(request.offset as ClampedInt).0,
@@ -30,6 +31,8 @@ pub fn read(request: &Bound<'_, PyAny>) -> PyResult<ReadRequest> {
         column: field!(request.column as ClampedInt).count(),
         width: cap(field!(request.width)),
         max_bytes: cap(field!(request.max_bytes)),
+        encoding: encoding.map(|name| codec::named(&name.to_string_lossy())).transpose()?,
+        shrink_image: field!(request.shrink_image),
     })
 }
 

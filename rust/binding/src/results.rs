@@ -5,6 +5,7 @@ use pyo3::types::{PyBytes, PyDict, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi};
 use toolroll_core::{Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, Status, name};
 
+use crate::codec::PyTextForm;
 use crate::values::{interned, kind_name};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -58,6 +59,8 @@ pub struct Reading {
     real: Py<PyBytes>,
     /// The hash of its content, unless it is too large to edit.
     digest: Option<Py<PyBytes>>,
+    /// How its text was decoded, unless it is an image.
+    form: Option<Py<PyTextForm>>,
 }
 
 /// The Python classes of the results. Each engine looks them up once, so no lock guards them.
@@ -101,6 +104,10 @@ impl ResultClasses {
         for line in &read.page.cut {
             cut.set_item(line.number, (line.next_column, line.length))?;
         }
+        let (image, original) = match read.image {
+            Some(read) => (Some(read.image), read.original),
+            None => (None, None),
+        };
         let page = construct!(py, self.read_result, {
             path: read.location.path(),
             size: read.size,
@@ -110,13 +117,17 @@ impl ResultClasses {
             total_lines: read.page.total_lines,
             cut: cut,
             final_newline: read.page.final_newline,
-            encoding: read.encoding.map(|encoding| encoding.name()),
-            image: read.image.map(|image| self.image(py, image)).transpose()?,
+            encoding: read.form.map(|form| form.encoding.name()),
+            image: image.map(|image| self.image(py, image)).transpose()?,
+            encoding_guessed: read.form.is_some_and(|form| form.guessed),
+            cr_endings: read.form.is_some_and(|form| form.cr_endings),
+            shrunk_from: original.map(|image| self.image(py, image)).transpose()?,
         })?;
         Ok(Reading {
             page: page.unbind(),
             real: PyBytes::new(py, &read.location.real).unbind(),
             digest: read.digest.map(|digest| PyBytes::new(py, &digest).unbind()),
+            form: read.form.map(|form| Py::new(py, PyTextForm(form))).transpose()?,
         })
     }
 

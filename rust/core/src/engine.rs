@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use crate::codec::{Stated, StatedEncodings};
 use crate::confine::{Confinement, ConfinementSettings, EscapedPath, RealPath};
 use crate::index::Subscription;
 use crate::source::Folder;
@@ -34,6 +35,8 @@ pub struct Engine {
     git: GitEnvironment,
     /// This workspace's use of the index, which others with the same root may share.
     index: Arc<Subscription>,
+    /// The encodings that callers gave for files, which later calls keep.
+    pub(crate) encodings: StatedEncodings,
 }
 
 impl Engine {
@@ -44,7 +47,13 @@ impl Engine {
         let skip_dirs = SkipDirs(settings.skip_dirs);
         let git = settings.git;
         let index = Subscription::new(confinement.root(), &skip_dirs, &git, settings.index);
-        Ok(Engine { confinement, skip_dirs, git, index: Arc::new(index) })
+        Ok(Engine {
+            confinement,
+            skip_dirs,
+            git,
+            index: Arc::new(index),
+            encodings: StatedEncodings::default(),
+        })
     }
 
     /// Checks `path` against confinement and `deny`.
@@ -60,6 +69,16 @@ impl Engine {
     /// Adds a read-only root, which is absolute and without links.
     pub fn allow_reading(&mut self, folder: &[u8]) {
         self.confinement.allow_reading(folder);
+    }
+
+    /// The encoding that is kept for the file at the absolute path `real`.
+    pub fn stated_encoding(&self, real: &[u8]) -> Option<Stated> {
+        self.encodings.get(real)
+    }
+
+    /// Has later calls read the file at `real` as `stated`, or with `None` as detected.
+    pub fn keep_encoding(&mut self, real: &[u8], stated: Option<Stated>) {
+        self.encodings.set(real, stated);
     }
 
     /// Builds the index to the end, calling `progress` with the files done and their total.
@@ -83,7 +102,16 @@ impl Engine {
 
     /// A walker for one call, which looks at names only until it is given a query.
     pub(crate) fn walker<'a>(&'a self, filter: Filter, deadline: &'a Deadline<'a>) -> Walker<'a> {
-        let Engine { confinement, skip_dirs, git, index } = self;
-        Walker { confinement, skip_dirs, git, index: Some(index), query: None, filter, deadline }
+        let Engine { confinement, skip_dirs, git, index, encodings } = self;
+        Walker {
+            confinement,
+            skip_dirs,
+            git,
+            index: Some(index),
+            query: None,
+            encodings,
+            filter,
+            deadline,
+        }
     }
 }

@@ -42,7 +42,7 @@ pub use glob::{GlobOrder, GlobPage, GlobRequest};
 pub use grep::{GrepMode, GrepPage, GrepRequest, PatternOptions};
 pub use index::{IndexMode, IndexSettings, Status};
 pub use list::{ListPage, ListRequest};
-pub use read::{FileRead, Image, ReadLimits, ReadRequest, digest};
+pub use read::{FileRead, Image, ImageRead, ReadLimits, ReadRequest, digest};
 pub use rules::GitEnvironment;
 pub use walk::{Coverage, Page, Scope};
 

@@ -11,7 +11,6 @@ use super::pattern::Pattern;
 use super::request::{GrepMode, GrepRequest};
 use super::results::Line;
 use crate::codec::{self, Encoding};
-use crate::source::{Content, Stream};
 use crate::{Code, Result};
 
 /// What a line adds to a page besides its text, at the least.
@@ -77,16 +76,12 @@ pub(super) struct Collector<'a> {
     request: &'a GrepRequest,
     /// Its pattern, to find where in a long line the match is.
     pattern: &'a Pattern<'a>,
-    /// The file, to detect its encoding.
-    content: &'a dyn Content,
     /// Fails once the search must stop.
     check: &'a dyn Fn() -> Result<()>,
     /// Which matches are wanted. Its `skip` counts down.
     quota: Quota,
     /// How many lines come before the text being searched.
     pub lines_before: u64,
-    /// How to decode a line that is not valid UTF-8. Without a BOM, it is detected at the first.
-    pub encoding: Option<Encoding>,
     /// What has been found so far.
     pub hits: Hits,
     /// The latest lines, which become context if a match follows.
@@ -101,18 +96,15 @@ impl<'a> Collector<'a> {
     pub fn new(
         request: &'a GrepRequest,
         pattern: &'a Pattern<'a>,
-        content: &'a dyn Content,
         check: &'a dyn Fn() -> Result<()>,
         quota: Quota,
     ) -> Self {
         Collector {
             request,
             pattern,
-            content,
             check,
             quota,
             lines_before: 0,
-            encoding: None,
             hits: Hits::default(),
             leading: VecDeque::new(),
             trailing: 0,
@@ -126,7 +118,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Skips, counts or keeps a matching line, as the quota says.
-    fn add_match(&mut self, number: u64, text: &[u8]) -> io::Result<()> {
+    fn add_match(&mut self, number: u64, text: &[u8]) {
         self.trailing = 0;
         if self.quota.skip > 0 {
             self.quota.skip -= 1;
@@ -137,7 +129,7 @@ impl<'a> Collector<'a> {
                 // Counting one match that is not kept shows that there are more. Stop there.
                 self.quota.take = self.hits.count;
             } else if self.quota.with_lines {
-                let line = self.line(number, text, true)?;
+                let line = self.line(number, text, true);
                 let first = line.number.saturating_sub(self.request.before as u64);
                 for context in std::mem::take(&mut self.leading) {
                     if context.number >= first {
@@ -148,7 +140,6 @@ impl<'a> Collector<'a> {
                 self.trailing = self.request.after;
             }
         }
-        Ok(())
     }
 
     fn keep(&mut self, line: Line) {
@@ -156,39 +147,25 @@ impl<'a> Collector<'a> {
         self.hits.lines.push(line);
     }
 
-    /// Decodes a line, and cuts a long one to the part around its match. `number` counts from the
+    /// Makes a line, and cuts a long one to the part around its match. `number` counts from the
     /// start of the text being searched.
-    fn line(&mut self, number: u64, raw: &[u8], is_match: bool) -> io::Result<Line> {
+    fn line(&self, number: u64, raw: &[u8], is_match: bool) -> Line {
         let raw = raw.strip_suffix(b"\n").map_or(raw, |raw| raw.strip_suffix(b"\r").unwrap_or(raw));
-        let encoding =
-            if str::from_utf8(raw).is_ok() { Encoding::Utf8 } else { self.file_encoding()? };
-        let text = codec::decode(raw, encoding);
+        let text = codec::decode(raw, Encoding::Utf8);
         let (number, width) = (self.lines_before + number, self.request.width);
         // A line has no more characters than bytes, so a short one need not be counted.
         let length = if text.len() > width { text.chars().count() } else { 0 };
         if length <= width {
-            return Ok(Line { number, text: text.into_owned(), is_match, window: None });
+            return Line { number, text: text.into_owned(), is_match, window: None };
         }
         let found = if is_match { self.pattern.find(raw).unwrap_or(None) } else { None };
-        let chars = |range| codec::decode(&raw[range], encoding).chars().count();
+        let chars = |range| codec::decode(&raw[range], Encoding::Utf8).chars().count();
         let first = found.map_or(0, |found| {
             let margin = width.saturating_sub(chars(found.start()..found.end())) / 2;
             chars(0..found.start()).saturating_sub(margin).min(length - width)
         });
         let text = text.chars().skip(first).take(width).collect();
-        Ok(Line { number, text, is_match, window: Some((first + 1, length)) })
-    }
-
-    /// The file's encoding. Detecting it can take a pass over the whole file, so it is done once.
-    fn file_encoding(&mut self) -> io::Result<Encoding> {
-        if let Some(known) = self.encoding {
-            return Ok(known);
-        }
-        let whole = Stream { content: self.content, offset: 0, check: self.check };
-        let encoding =
-            if codec::is_legacy(whole)? { Encoding::Windows1252 } else { Encoding::Utf8 };
-        self.encoding = Some(encoding);
-        Ok(encoding)
+        Line { number, text, is_match, window: Some((first + 1, length)) }
     }
 
     /// How many matches lie in a block of lines: ripgrep counts those when a pattern spans lines.
@@ -223,7 +200,7 @@ impl Sink for Collector<'_> {
             }
         }
         for (number, text) in (block.line_number().unwrap_or(0)..).zip(block.lines()) {
-            self.add_match(number, text).map_err(SearchError)?;
+            self.add_match(number, text);
             if self.is_full() {
                 return Ok(false);
             }
@@ -236,9 +213,7 @@ impl Sink for Collector<'_> {
         _: &Searcher,
         context: &SinkContext<'_>,
     ) -> std::result::Result<bool, SearchError> {
-        let line = self
-            .line(context.line_number().unwrap_or(0), context.bytes(), false)
-            .map_err(SearchError)?;
+        let line = self.line(context.line_number().unwrap_or(0), context.bytes(), false);
         if self.trailing > 0 {
             self.trailing -= 1;
             self.keep(line);

@@ -9,7 +9,7 @@ use grep_searcher::{Searcher, SearcherBuilder};
 use super::collect::{Collector, Hits, Quota, SearchError};
 use super::pattern::Pattern;
 use super::request::GrepRequest;
-use crate::codec::{self, Encoding};
+use crate::codec::{self, Decoder, Stated, StatedEncodings, TextForm, Utf8Stream};
 use crate::source::{Content, Stream};
 use crate::tree::IndexedFile;
 use crate::walk::{Verdict, WalkEntry};
@@ -32,6 +32,8 @@ pub(super) struct FileSearcher<'a> {
     searchers: Searchers<'a>,
     /// The thread's [`BUFFER`], which is put back on drop.
     buffer: Vec<u8>,
+    /// The files whose encoding was stated.
+    encodings: &'a StatedEncodings,
 }
 
 /// One searcher for each way of searching, made on first use.
@@ -45,22 +47,30 @@ struct Searchers<'a> {
 }
 
 impl<'a> FileSearcher<'a> {
-    pub fn new(request: &'a GrepRequest, pattern: &Pattern<'a>) -> Self {
+    pub fn new(
+        request: &'a GrepRequest,
+        pattern: &Pattern<'a>,
+        encodings: &'a StatedEncodings,
+    ) -> Self {
         let searchers =
             Searchers { request, spans_lines: pattern.spans_lines(), made: Default::default() };
-        FileSearcher { pattern: pattern.clone(), searchers, buffer: BUFFER.take() }
+        FileSearcher { pattern: pattern.clone(), searchers, buffer: BUFFER.take(), encodings }
     }
 
     /// Finds the file's `quota` of matches. If the call must stop, it gives those found so far.
     pub fn search(&mut self, entry: &WalkEntry<'_>, quota: Quota) -> io::Result<Hits> {
-        let verdict = entry.verdict();
+        let stated =
+            if self.encodings.is_empty() { None } else { self.encodings.get(&entry.real()) };
+        // The index holds a file's text as guessed, not as stated.
+        let verdict = if stated.is_some() { Verdict::Unknown } else { entry.verdict() };
         if matches!(verdict, Verdict::CannotMatch) {
             return Ok(Hits::default());
         }
-        let FileSearcher { pattern, searchers, buffer } = self;
+        let FileSearcher { pattern, searchers, buffer, .. } = self;
         let (request, content) = (searchers.request, entry.open()?);
         buffer.resize(BUFFER_BYTES, 0);
-        let mut collector = Collector::new(request, pattern, &*content, entry.check, quota);
+        let new_collector = || Collector::new(request, pattern, entry.check, quota);
+        let mut collector = new_collector();
         let with_context = quota.with_lines && request.before + request.after > 0;
         // Context, or a match that spans lines, could reach into a block that was ruled out.
         let by_line = !pattern.spans_lines() && !with_context;
@@ -73,7 +83,7 @@ impl<'a> FileSearcher<'a> {
             {
                 search.blocks(indexed, &runs, &mut collector)
             }
-            _ => search.whole(&mut collector),
+            _ => search.whole(stated, &mut collector, new_collector),
         };
         match searched {
             Err(SearchError(error)) if (entry.check)().is_ok() => Err(explain(error, pattern)),
@@ -131,24 +141,44 @@ struct FileSearch<'a, 'r> {
 }
 
 impl FileSearch<'_, '_> {
-    /// Searches all of the file, unless it is binary.
-    fn whole(&mut self, collector: &mut Collector<'_>) -> Result<(), SearchError> {
-        let mut rest = Stream { content: self.content, offset: 0, check: self.entry.check };
+    /// Searches all of the file's text, unless it is binary.
+    ///
+    /// Nearly every file is plain UTF-8, so it is searched as that, and checked in the same pass.
+    /// If it turns out not to be, the search starts again with a new collector, on the decoded text.
+    fn whole<'c>(
+        &mut self,
+        stated: Option<Stated>,
+        collector: &mut Collector<'c>,
+        new_collector: impl Fn() -> Collector<'c>,
+    ) -> Result<(), SearchError> {
+        let stream = |offset| Stream { content: self.content, offset, check: self.entry.check };
+        let mut rest = stream(0);
         let len = rest.fill(self.buffer).map_err(SearchError)?;
-        let Some((encoding, bom)) = codec::sniff(&self.buffer[..len]) else { return Ok(()) };
-        if bom > 0 {
-            // The text is UTF-8, or is transcoded to that below.
-            collector.encoding = Some(Encoding::Utf8);
+        let head = &self.buffer[..len];
+        let mut was_valid_so_far = false;
+        if stated.is_none() && codec::may_be_plain(head) {
+            if len == BUFFER_BYTES {
+                let mut text = Utf8Stream::new(head, rest);
+                let searcher = self.searchers.get(self.with_lines, true);
+                searcher.search_reader(self.pattern, &mut text, &mut *collector)?;
+                was_valid_so_far = !text.met_invalid;
+                if was_valid_so_far && (text.is_complete || text.is_ascii) {
+                    return Ok(());
+                }
+            } else if codec::is_utf8(head) {
+                let searcher = self.searchers.get(self.with_lines, false);
+                return searcher.search_slice(self.pattern, head, collector);
+            }
         }
-        let head = &self.buffer[bom..len];
-        let streaming = len == BUFFER_BYTES || encoding != Encoding::Utf8;
-        let searcher = self.searchers.get(self.with_lines, streaming);
-        if streaming {
-            let text = codec::searchable(head.chain(rest), encoding);
-            searcher.search_reader(self.pattern, text, collector)
-        } else {
-            searcher.search_slice(self.pattern, head, collector)
+        let form = codec::detect_file(head, &stream(0), stated).map_err(SearchError)?;
+        // A search that stopped early stands if the rest of the file does not change the verdict.
+        if was_valid_so_far && form == Some(TextForm::PLAIN) {
+            return Ok(());
         }
+        *collector = new_collector();
+        let Some(form) = form else { return Ok(()) };
+        let text = Decoder::new(stream(form.bom as u64), form);
+        self.searchers.get(self.with_lines, true).search_reader(self.pattern, text, collector)
     }
 
     /// Searches only `runs`, each a range of consecutive blocks of the file.

@@ -23,6 +23,7 @@ pub use request::{GrepMode, GrepRequest, PatternOptions};
 use results::FileMatches;
 pub use results::GrepPage;
 
+use crate::codec::StatedEncodings;
 use crate::glob::FileFinder;
 use crate::glob_matcher::{Globs, has_wildcards};
 use crate::index::Query;
@@ -38,6 +39,8 @@ struct Grep<'a> {
     pattern: Pattern<'a>,
     /// Which matches the walk takes from each file.
     quota: Quota,
+    /// The files whose encoding was stated.
+    encodings: &'a StatedEncodings,
 }
 
 /// A file in which the walk found a match.
@@ -49,7 +52,11 @@ struct MatchingFile {
 }
 
 impl<'a> Grep<'a> {
-    fn new(request: &'a GrepRequest, deadline: &'a Deadline<'a>) -> Result<Self> {
+    fn new(
+        request: &'a GrepRequest,
+        encodings: &'a StatedEncodings,
+        deadline: &'a Deadline<'a>,
+    ) -> Result<Self> {
         let take = match request.mode {
             GrepMode::Content => request.max_per_file.min(request.page.need()),
             GrepMode::Files => 1,
@@ -57,7 +64,7 @@ impl<'a> Grep<'a> {
         };
         let with_lines = request.mode == GrepMode::Content && !request.must_count_first();
         let pattern = Pattern::new(&request.pattern, request.options, deadline)?;
-        Ok(Grep { request, pattern, quota: Quota { skip: 0, take, with_lines } })
+        Ok(Grep { request, pattern, quota: Quota { skip: 0, take, with_lines }, encodings })
     }
 
     /// How many results a file with `matches` counts as.
@@ -75,7 +82,7 @@ impl<'a> Visitor for Grep<'a> {
     const BATCH: usize = 24;
 
     fn local(&self) -> FileSearcher<'a> {
-        FileSearcher::new(self.request, &self.pattern)
+        FileSearcher::new(self.request, &self.pattern, self.encodings)
     }
 
     fn visit(
@@ -96,7 +103,7 @@ impl<'a> Visitor for Grep<'a> {
 impl Engine {
     /// A page of matches, by file.
     pub fn grep(&self, request: &GrepRequest, deadline: &Deadline<'_>) -> Result<GrepPage> {
-        let grep = Grep::new(request, deadline)?;
+        let grep = Grep::new(request, &self.encodings, deadline)?;
         let filter = Filter { globs: Globs::new(&request.globs)?, ..Filter::new(request.scope) };
         let filter = filter.with_types(&request.types)?;
         let starts = Starts::gather(&request.paths, |path| self.grep_starts(path))?;
@@ -109,6 +116,7 @@ impl Engine {
             // A walk passes over binary files in silence, but one that was named is an error.
             if let [start] = &starts.found[..]
                 && start.location.kind() == Some(Kind::File)
+                && self.stated_encoding(&start.location.real).is_none()
             {
                 read::require_text(&start.location)?;
             }

@@ -128,19 +128,19 @@ impl Indexer<'_> {
         let stream = |offset| Stream { content: &*content, offset, check };
         let mut rest = stream(0);
         let filled = rest.fill(&mut buffer[..BUFFER_BYTES])?;
-        match codec::sniff(&buffer[..filled]) {
-            // A binary file.
-            None => {}
-            // Text without a byte-order mark is taken as it is.
-            Some((_, 0)) if filled < BUFFER_BYTES => {
-                file.add_blocks(maker, buffer, filled, io::empty())?
+        let (head, is_whole) = (&buffer[..filled], filled < BUFFER_BYTES);
+        if codec::is_plain_file(head, (!is_whole).then_some(&rest))? {
+            if is_whole {
+                file.add_blocks(maker, buffer, filled, io::empty())?;
+            } else {
+                file.add_blocks(maker, buffer, filled, rest)?;
             }
-            Some((_, 0)) => file.add_blocks(maker, buffer, filled, rest)?,
-            Some((encoding, bom)) => {
-                // Offsets in the decoded text are not those of the file, so none are kept.
-                file.add_blocks(maker, buffer, 0, codec::searchable(stream(bom as u64), encoding))?;
-                file.block_ends.clear();
-            }
+        } else if let Some(form) = codec::detect_file(head, &rest, None)? {
+            // Other text is indexed as it is searched: decoded. Offsets in that text are not those
+            // of the file, so none are kept.
+            let text = codec::Decoder::new(stream(form.bom as u64), form);
+            file.add_blocks(maker, buffer, 0, text)?;
+            file.block_ends.clear();
         }
         if file.signatures.len() == 1 {
             file.block_ends.clear();

@@ -2,20 +2,20 @@
 //!
 //! Text is streamed, so a read takes memory for its page only, however large the file is.
 
-mod media;
+mod image;
 mod pager;
 mod request;
 
 use std::io::{self, Read};
 
-pub use media::Image;
 pub use pager::TextPage;
 pub use request::{ReadLimits, ReadRequest};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use crate::codec::{self, Decoder, Encoding, SNIFF_BYTES};
+pub use self::image::{Image, ImageRead};
+use crate::codec::{self, Decoder, SNIFF_BYTES, Stated, TextForm};
 use crate::source::{Content, Stream};
-use crate::{Access, Code, Deadline, Engine, Location, Result};
+use crate::{Access, Code, Deadline, Engine, Error, Location, Result};
 
 /// What a read found: a page of text, or an image.
 pub struct FileRead {
@@ -27,10 +27,10 @@ pub struct FileRead {
     pub digest: Option<[u8; 16]>,
     /// The lines. Empty for an image.
     pub page: TextPage,
-    /// The encoding of the text. `None` for an image.
-    pub encoding: Option<Encoding>,
+    /// How the text was decoded. `None` for an image.
+    pub form: Option<TextForm>,
     /// The image, if it is one.
-    pub image: Option<Image>,
+    pub image: Option<ImageRead>,
 }
 
 /// The hash by which a file's content is recognised later.
@@ -55,18 +55,30 @@ impl Engine {
         // stale one, so a later edit is refused rather than let through.
         let digest = if is_small { Some(file.digest().map_err(failed)?) } else { None };
         let head = file.head().map_err(failed)?;
-        let sniffed = codec::sniff(&head);
-        let image = media::read_image(&head, sniffed.is_none(), file.stream(0), stat.size, limits)
-            .map_err(failed)?;
-        let (page, encoding) = match (sniffed, &image) {
-            (_, Some(_)) => (TextPage::default(), None),
-            (None, None) => return Err(media::binary_error(&location, &head, stat.size)),
-            (Some(sniffed), None) => {
-                let (page, encoding) = file.text(sniffed, request, is_small).map_err(failed)?;
-                (page, Some(encoding))
+        let (size, is_binary) = (stat.size, codec::sniff(&head).is_none());
+        if let Some(format) = image::format_of(&head, is_binary) {
+            let image = image::read(file.stream(0), size, format, limits, request.shrink_image);
+            if let image @ Some(_) = image.map_err(failed)? {
+                let page = TextPage::default();
+                return Ok(FileRead { location, size, digest, page, form: None, image });
+            } else if is_binary {
+                let (path, kind) = (location.path(), format.to_mime_type());
+                return Err(Code::IsBinary.because(format!(
+                    "{path} is a broken image ({kind}, {size} bytes): it is damaged or cut off, \
+                     and cannot be shown."
+                )));
             }
+        }
+        let stated = match request.encoding {
+            Some(encoding) => Some(Stated { encoding, overrules_utf8: true }),
+            None => self.stated_encoding(&location.real),
         };
-        Ok(FileRead { size: stat.size, digest, page, encoding, image, location })
+        match file.text(&head, stated, request, is_small).map_err(failed)? {
+            Some((page, form)) => {
+                Ok(FileRead { location, size, digest, page, form: Some(form), image: None })
+            }
+            None => Err(binary_error(&location, &head, size)),
+        }
     }
 }
 
@@ -99,8 +111,28 @@ pub(crate) fn require_text(location: &Location) -> Result<()> {
     let head = file.head().map_err(|error| location.error(&error))?;
     match codec::sniff(&head) {
         Some(_) => Ok(()),
-        None => Err(media::binary_error(location, &head, stat.size)),
+        None => Err(binary_error(location, &head, stat.size)),
     }
+}
+
+/// The `is_binary` error for a file that starts with `head`. It names the file's type if that is
+/// known, and otherwise says how to read it as text.
+fn binary_error(file: &Location, head: &[u8], size: u64) -> Error {
+    let path = file.path();
+    let known = infer::get(head).filter(|kind| kind.matcher_type() != infer::MatcherType::Text);
+    Code::IsBinary.because(match known {
+        Some(kind) => {
+            let kind = kind.mime_type();
+            format!("{path} is binary ({kind}, {size} bytes). Only a command can show it.")
+        }
+        None => {
+            let nul = memchr::memchr(0, head).unwrap_or_default();
+            format!(
+                "{path} is binary (unknown type, {size} bytes): it has a NUL at byte {nul}. If it \
+                 is text, read it with encoding, such as utf-8, utf-16-le or utf-16-be."
+            )
+        }
+    })
 }
 
 /// The file being read, which is passed over several times.
@@ -135,33 +167,32 @@ impl OpenFile<'_> {
         Ok(hasher.digest128().to_le_bytes())
     }
 
-    /// The page that `request` asks for, and the encoding that it was decoded from.
+    /// The page that `request` asks for, and how it was decoded. `None` if the file is binary.
     ///
-    /// Telling UTF-8 from windows-1252 can take a pass over the whole file. For a large file that
-    /// is done only if the page, read as UTF-8, shows a stray byte.
+    /// Detecting the encoding can take a pass over the whole file. For a large file that starts as
+    /// plain text, that is done only if the page is not all ASCII.
     fn text(
         &self,
-        (sniffed, bom): (Encoding, usize),
+        head: &[u8],
+        stated: Option<Stated>,
         request: &ReadRequest,
         is_small: bool,
-    ) -> io::Result<(TextPage, Encoding)> {
-        let read_as = |encoding| {
-            let page = pager::page(|| Decoder::new(self.stream(bom), encoding), request, is_small)?;
-            io::Result::Ok((page, encoding))
+    ) -> io::Result<Option<(TextPage, TextForm)>> {
+        let read_as = |form: TextForm| {
+            let open = || Decoder::new(self.stream(form.bom), form);
+            io::Result::Ok((pager::page(open, request, is_small)?, form))
         };
-        if bom > 0 {
-            return read_as(sniffed);
+        let mut as_plain = None;
+        if !is_small && stated.is_none() && codec::may_be_plain(head) && head.is_ascii() {
+            let (page, form) = read_as(TextForm::PLAIN)?;
+            if page.lines.iter().all(|line| line.is_ascii()) {
+                return Ok(Some((page, form)));
+            }
+            as_plain = Some((page, form));
         }
-        let is_legacy = || codec::is_legacy(self.stream(0));
-        if is_small {
-            return read_as(if is_legacy()? { Encoding::Windows1252 } else { sniffed });
+        match codec::detect_file(head, &self.stream(0), stated)? {
+            form if form == Some(TextForm::PLAIN) && as_plain.is_some() => Ok(as_plain),
+            form => form.map(read_as).transpose(),
         }
-        let (page, encoding) = read_as(sniffed)?;
-        let has_stray_byte =
-            page.lines.iter().any(|line| line.contains(char::REPLACEMENT_CHARACTER));
-        if has_stray_byte && is_legacy()? {
-            return read_as(Encoding::Windows1252);
-        }
-        Ok((page, encoding))
     }
 }

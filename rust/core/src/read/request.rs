@@ -1,6 +1,7 @@
 //! What a read is asked for, and the limits that it works within.
 
 use crate::EscapedPath;
+use crate::codec::Encoding;
 
 /// Which page to read. A cap that is not wanted is `usize::MAX`.
 pub struct ReadRequest {
@@ -16,6 +17,10 @@ pub struct ReadRequest {
     pub width: usize,
     /// The page ends once it holds this much text.
     pub max_bytes: usize,
+    /// The file's encoding, in place of the guess.
+    pub encoding: Option<Encoding>,
+    /// Whether an image is made small enough for a model.
+    pub shrink_image: bool,
 }
 
 impl ReadRequest {

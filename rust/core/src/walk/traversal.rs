@@ -12,6 +12,7 @@ use super::filter::Filter;
 use super::prefilter::Prefilter;
 use super::start::Start;
 use super::visitor::{Visited, Visitor};
+use crate::codec::StatedEncodings;
 use crate::confine::Confinement;
 use crate::error::{is_exhaustion, is_vanishing, reason};
 use crate::glob_matcher::Progress;
@@ -55,6 +56,8 @@ pub(super) struct Traversal<'a, V> {
     pub confinement: &'a Confinement,
     /// The folders that are left out by name.
     pub skip_dirs: &'a SkipDirs,
+    /// The files that the prefilter cannot rule out, since their encoding was stated.
+    pub encodings: &'a StatedEncodings,
     /// Where the walk begins, and the pattern for what is below.
     pub start: &'a Start,
     /// The call's other conditions on entries.
@@ -159,7 +162,9 @@ impl<V: Visitor> Traversal<'_, V> {
             if at % 256 == 255 {
                 check()?;
             }
-            if self.prefilter.rules_out(entry, listing.trust, || self.ignored_matter()) {
+            if self.prefilter.rules_out(entry, listing.trust, || self.ignored_matter())
+                && !self.encodings.has_any_at(&listing.path, listing.node.name(entry))
+            {
                 continue;
             }
             let name = listing.node.name(entry);

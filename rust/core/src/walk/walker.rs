@@ -9,6 +9,7 @@ use super::prefilter::Prefilter;
 use super::start::Start;
 use super::traversal::{Report, Traversal};
 use super::visitor::{Visited, Visitor};
+use crate::codec::StatedEncodings;
 use crate::confine::Confinement;
 use crate::index::{IndexView, Query, Subscription};
 use crate::parallel::{self, Finished};
@@ -30,6 +31,8 @@ pub(crate) struct Walker<'a> {
     /// Plans what a file's content must contain, should there be an index to ask. `None` if only
     /// names matter.
     pub query: Option<&'a dyn Fn() -> Query>,
+    /// The files that have a stated encoding. The index's answer does not hold for them.
+    pub encodings: &'a StatedEncodings,
     /// Which entries are wanted.
     pub filter: Filter,
     /// The call's deadline and cancel flag.
@@ -134,6 +137,7 @@ impl Walker<'_> {
             visitor,
             confinement: self.confinement,
             skip_dirs: self.skip_dirs,
+            encodings: self.encodings,
             start,
             filter: &self.filter,
             view,
