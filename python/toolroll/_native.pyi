@@ -129,6 +129,11 @@ class Location:
     @property
     def kind(self) -> EntryKind | None:
         """What was there when it was located."""
+    @property
+    def folded(self) -> bytes:
+        """A form of `real` that is the same in every case and Unicode form."""
+    def is_also(self, real: bytes) -> bool:
+        """Whether `real` is this path in another spelling, on a mount that allows that."""
     def open_parent(self) -> tuple[int, list[bytes]]:
         """Opens the deepest existing folder above it from the root's handle, following no link.
 
@@ -143,8 +148,7 @@ class Reading:
     @property
     def page(self) -> ReadResult: ...
     @property
-    def real(self) -> bytes:
-        """The file's identity, as `Location.real`."""
+    def location(self) -> Location: ...
     @property
     def digest(self) -> bytes | None:
         """The hash of its content, or None if it is too large to edit."""
@@ -163,6 +167,8 @@ class Engine:
         `write` refuses version-control folders and read-only roots. `follow=False` stops at a
         final link.
         """
+    def as_stored(self, location: Location) -> Location:
+        """`location` with its real path as the disk lists it, on a mount that ignores case."""
     def allow_reading(self, folder: str) -> None:
         """Adds a read-only root, which must be absolute and without links."""
     def stated_encoding(self, real: bytes) -> StatedEncoding | None:

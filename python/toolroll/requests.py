@@ -116,8 +116,8 @@ class WriteFile:
     """A change that creates a file or replaces its content.
 
     Text takes on an existing text file's BOM, encoding and line endings; bytes go as given.
-    `check_stale` refuses a file that has changed since it was last read. `encoding` is the one
-    to write text in.
+    `check_stale` refuses a file that has changed since it was last read, and gives a notice if it
+    has gone since, or loses lines that were never shown. `encoding` is the one to write text in.
     """
 
     path: StrPath

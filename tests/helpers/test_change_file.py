@@ -88,3 +88,7 @@ def test_a_bad_change_is_an_error_message_and_changes_nothing(site, change, give
 
 def test_there_are_no_hooks_to_run():
     assert run_file_change_hooks() is None
+
+
+def test_content_that_looks_like_a_slip_is_named(change):
+    assert "literal \\n" in change(path="a", content=r"a\nb\nc")["message"]

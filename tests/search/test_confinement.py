@@ -89,7 +89,7 @@ def test_deny_holds_by_either_name_in_every_tool(root, make_kit, index):
         for result in each_tool(kit, path):
             refused(result, "denied")
     assert body(kit.call_tool("grep", {"pattern": "secret", "include_ignored": True})) == []
-    assert kit.workspace.glob("*").paths == ("in/f", "ok.key")
+    assert kit.workspace.glob("*").paths == ("ok.key",)  # Two denied names lead to in/f.
     assert kit.workspace.glob("inner/*").paths == ()
     assert not {"a.key", "vault/"} & set(body(kit.call_tool("list")))
     assert "a.key" not in refused(kit.call_tool("read", {"path": "a.kez"}), "not_found")

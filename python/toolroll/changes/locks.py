@@ -35,7 +35,7 @@ _lock_table = PerProcess(_LockTable)
 
 
 class LockSet:
-    """The locks of one change. A key is a real path, or the id that hard links share."""
+    """The locks of one change. A key is a folded real path, or the id that hard links share."""
 
     def __init__(self) -> None:
         self._keys: set[Hashable] = set()

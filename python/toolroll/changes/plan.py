@@ -2,12 +2,13 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 
 from toolroll import _native
 from toolroll._native import Location
 from toolroll.changes.locks import LockSet
 from toolroll.changes.planned import PlannedFile, PlannedPath
+from toolroll.changes.seen import SeenFile, SeenFiles
 from toolroll.concurrency import cancellation
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
@@ -22,7 +23,7 @@ _TOTAL_SIZE_FACTOR = 8
 class ChangePlan:
     """The files of one change in memory. Each step of the change sees the steps before it.
 
-    `seen` has, by real path, the digest of each file as the workspace last read or wrote it.
+    `seen` has each file as the workspace last read or wrote it.
     `on_load` is called for each path when it is first read, under its lock.
     """
 
@@ -33,7 +34,7 @@ class ChangePlan:
         locks: LockSet,
         *,
         max_bytes: int,
-        seen: Mapping[bytes, bytes | None],
+        seen: SeenFiles,
         require_read: bool,
         on_load: Callable[[PlannedPath], None],
     ) -> None:
@@ -48,6 +49,8 @@ class ChangePlan:
         self._on_load = on_load
         # By hard link id or else real path, so that all names of a file share one object.
         self._files: dict[Hashable, PlannedFile] = {}
+        # By `Location.folded`: the entries that may be one on a mount that ignores case.
+        self._spellings: dict[bytes, list[PlannedPath]] = {}
         self._total_bytes = 0
 
     def find(self, path: StrPath, *, follow: bool = True) -> PlannedPath:
@@ -71,8 +74,8 @@ class ChangePlan:
                 raise ToolError("not_found", f"{planned.path} is gone after an earlier step.")
             missing = ToolError("not_found", f"{planned.path} does not exist.")
             raise suggestions.explain(self._engine, path, missing)
-        unread = planned.keeps_original and not file.is_link and planned.real not in self._seen
-        if self._require_read and unread:
+        must_be_read = self._require_read and planned.keeps_original and not file.is_link
+        if must_be_read and self.seen(planned) is None:
             raise ToolError("not_read", f"{planned.path} has not been read. Read it first.")
         return file
 
@@ -94,9 +97,29 @@ class ChangePlan:
             raise file.load_error or ToolError("is_binary", message)
         return self.existing_file(path), document.for_quote(quote)
 
+    def exists(self, path: StrPath) -> bool:
+        """Whether anything was at `path` before the change."""
+        return self._engine.locate(path, follow=False).kind is not None
+
+    def name(self, path: StrPath) -> bytes:
+        """The last name in `path`, as it is spelled there."""
+        return posixpath.basename(self._engine.locate(path, follow=False).real)
+
+    def seen(self, planned: PlannedPath) -> SeenFile | None:
+        """What the workspace last read or wrote at a path."""
+        return self._seen.get(planned.location) if planned.location else None
+
+    def notices_for_new(self, planned: PlannedPath) -> list[str]:
+        """What to say about making a file at a path: that one was seen there, and has gone."""
+        if planned.original or self.seen(planned) is None:
+            return []
+        return [
+            f"{planned.path} had gone since you last read or wrote it: was it moved or deleted?"
+        ]
+
     def require_fresh(self, planned: PlannedPath) -> None:
         """Refuses a file whose content is not what this workspace last read or wrote."""
-        known = self._seen.get(planned.real)
+        known = seen.digest if (seen := self.seen(planned)) else None
         if planned.original and known is not None and known != planned.original.original_digest:
             message = f"{planned.path} has changed since you last read it. Read it again first."
             raise ToolError("stale_file", message)
@@ -108,8 +131,14 @@ class ChangePlan:
             self.find(path)  # For a link that leads out of the workspace, that error comes first.
             advice = "Update it, or delete it earlier in the patch."
             raise ToolError("patch_failed", f"{planned.path} already exists. {advice}")
+        if planned.original and self.name(path) != posixpath.basename(planned.real):
+            planned = self._respelled(path)
+        if file.is_link and planned.location is None:
+            message = f"A link cannot take the place of its own path, at {planned.path}."
+            raise ToolError("patch_failed", f"{message} Move it in two patches.")
         if file.origin is None:
             self._count_bytes(file.data)
+            file.notices += self.notices_for_new(planned)
         planned.current = file
 
     def remove(self, path: StrPath) -> PlannedFile:
@@ -148,13 +177,14 @@ class ChangePlan:
             if error.code == "not_a_directory" and (below := self._below_removed_file(path)):
                 return self.paths.setdefault(below.real, below)
             raise
-        if planned := self.paths.get(location.real):
-            if not follow:
+        if planned := self._loaded(location):
+            if not follow and planned.real == location.real:
                 # Results name a file by its own path, if that is known, and not by a link to it.
                 planned.path = location.path
             return planned
         if location.kind is None and path.endswith(("/", "/.")):
             raise ToolError("not_a_file", f"{path} names a folder. Name a file in it.")
+        location = self._engine.as_stored(location)
         planned = PlannedPath(location.path, location.resolved, location.real, location)
         if location.kind is not None:
             snapshot = planned.snapshot = self._read(location)
@@ -164,12 +194,29 @@ class ChangePlan:
             planned.original = planned.current = file
         self._on_load(planned)
         self.paths[planned.real] = planned
+        self._spellings.setdefault(location.folded, []).append(planned)
+        return planned
+
+    def _loaded(self, location: Location) -> PlannedPath | None:
+        """The plan's latest entry for `location`, in whichever spelling opens the same file."""
+        for planned in reversed(self._spellings.get(location.folded, ())):
+            if planned.real == location.real or location.is_also(planned.real):
+                return planned
+        return None
+
+    def _respelled(self, path: StrPath) -> PlannedPath:
+        """An entry of its own for `path`, which the plan has removed under another spelling."""
+        location = self._engine.locate(path, write=True, follow=False)
+        fresh = PlannedPath(location.path, location.resolved, location.real, location=None)
+        planned = self.paths.setdefault(location.real, fresh)
+        self._spellings[location.folded].append(planned)
         return planned
 
     def _resolve_and_lock(self, path: str, *, follow: bool) -> Location:
         """Locks the real path of `path`, and returns its location.
 
-        The path is resolved again after locking, since it may have changed during the wait.
+        The path is resolved again after locking, since it may have changed during the wait. The
+        lock is on its folded form, so that it covers every spelling.
         """
         locked = None
         while True:
@@ -177,7 +224,7 @@ class ChangePlan:
             if location.real == locked or location.real in self.paths:
                 return location
             locked = location.real
-            self._locks.acquire(locked)
+            self._locks.acquire(location.folded)
 
     def _read(self, location: Location) -> Snapshot:
         """Reads a file or a link. A file with hard links is first locked under all its names."""

@@ -123,7 +123,8 @@ class PlannedPath:
     path: str
     resolved: str
     real: bytes
-    # None below a file that the plan removes: such a path can be located only after that.
+    # None if a file that the plan removes is in the way: above this path, or at another spelling
+    # of it. Such a path can be located only after the removal.
     location: Location | None
     # What was on disk here, and that file in memory. Both are None if nothing was.
     snapshot: Snapshot | None = None

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from toolroll.changes import encodings
 from toolroll.changes.plan import ChangePlan
-from toolroll.changes.planned import PlannedFile, PlannedPath
+from toolroll.changes.planned import PlannedFile
+from toolroll.changes.writing import plan_write
 from toolroll.errors import ToolError
 from toolroll.requests import (
     ApplyPatch,
@@ -38,7 +38,7 @@ def plan_change(plan: ChangePlan, request: ChangeRequest) -> None:
             file, document = plan.text_file(request.path)
             file.set_content(replacing.insert(document, request.line, request.text))
         case WriteFile():
-            _write(plan, request)
+            plan_write(plan, request)
         case DeleteFile():
             _delete(plan, request)
         case ApplyPatch():
@@ -76,22 +76,6 @@ def _edit(plan: ChangePlan, request: EditFile) -> None:
         file.replacements += done.replacements
         file.tolerant |= done.tolerant
     file.set_content(document)
-
-
-def _write(plan: ChangePlan, request: WriteFile) -> None:
-    """Text takes on an existing text file's BOM, encoding and line endings. Bytes go as given."""
-    content = request.content
-    planned = plan.find(request.path)
-    if len(content) > plan.max_bytes:
-        raise ToolError("too_large", f"The content is over {plan.max_bytes} bytes. Split it.")
-    if planned.current is None:
-        planned.current = encodings.new_file(content, request.encoding)
-        return
-    file = plan.existing_file(request.path)
-    if request.check_stale:
-        plan.require_fresh(planned)
-    file.rewritten = True
-    encodings.rewrite(file, content, request.encoding)
 
 
 def _delete(plan: ChangePlan, request: DeleteFile) -> None:
@@ -146,7 +130,7 @@ def _update(plan: ChangePlan, part: FilePatch, path: str) -> None:
     """Copies or moves the file to `path` if the patch says so, and applies the chunks there."""
     if part.kind == "copy":
         plan.add(path, _copy_of(plan.existing_file(part.path)))
-    elif part.target and plan.find(part.path, follow=False) is not _move_target(plan, part):
+    elif part.target and _is_move(plan, part.path, part.target):
         _move(plan, part, path)
     elif not part.chunks:
         plan.existing_file(path).always_listed = True
@@ -173,13 +157,14 @@ def _leaves_text(plan: ChangePlan, part: FilePatch) -> bool:
     return len(rest.text) > rest.content_start
 
 
-def _move_target(plan: ChangePlan, part: FilePatch) -> PlannedPath | None:
-    """Where a move goes, or None while the moving file is itself in the way, as in `a` to `a/b`."""
+def _is_move(plan: ChangePlan, path: str, target: str) -> bool:
+    """Whether `target` is another path than `path`, if only in the case of its name."""
+    source = plan.find(path, follow=False)
     try:
-        return plan.find(part.target or part.path, follow=False)
+        return source is not plan.find(target, follow=False) or plan.name(path) != plan.name(target)
     except ToolError as error:
         if error.code == "not_a_directory":
-            return None
+            return True  # The moving file is itself in the way, as in `a` to `a/b`.
         raise
 
 

@@ -1,7 +1,7 @@
 """Makes changes to files: lock, plan, diff, commit, and remember what was written."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +10,7 @@ from toolroll.changes import approvals, encodings, planning, summary, transactio
 from toolroll.changes.locks import LockSet, WouldDeadlock
 from toolroll.changes.plan import ChangePlan
 from toolroll.changes.planned import PlannedPath
+from toolroll.changes.seen import SeenFile, SeenFiles
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
 from toolroll.requests import ChangeRequest
@@ -35,7 +36,7 @@ class _ProposedChange(NamedTuple):
 class ChangeService:
     """One workspace's means of changing files.
 
-    `seen` is the workspace's record of what it last read or wrote: a digest by real path.
+    `seen` is the workspace's record of what it last read or wrote.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class ChangeService:
         config: WorkspaceConfig,
         engine: _native.Engine,
         volume: "Volume | None",
-        seen: dict[bytes, bytes | None],
+        seen: SeenFiles,
     ) -> None:
         self._engine = engine
         self._seen = seen
@@ -128,17 +129,16 @@ class ChangeService:
             locks.release()
 
     def _commit(self, paths: Collection[PlannedPath]) -> None:
+        records = [(planned, self._to_remember(planned)) for planned in paths]
         transaction.commit(self._engine, self._writer, paths)
         encodings.keep(self._engine, paths)
         approvals.note_committed(self._file_system_id, paths)
-        known = {planned.real: self._digest_to_remember(planned) for planned in paths}
-        for real, digest in known.items():
-            if digest is None:
-                self._seen.pop(real, None)
-            else:
-                self._seen[real] = digest
+        # Removals go first, since a file may have moved to another spelling of its path.
+        for planned, record in sorted(records, key=lambda pair: pair[1] is not None):
+            with suppress(ToolError):  # The change stands, though it is not remembered.
+                self._seen.put(planned.location or self._engine.locate(planned.path), record)
 
-    def _digest_to_remember(self, planned: PlannedPath) -> bytes | None:
+    def _to_remember(self, planned: PlannedPath) -> SeenFile | None:
         """What `seen` holds for a path after the commit.
 
         If somebody else changed the file after it was last read, an edit does not show the model
@@ -147,10 +147,15 @@ class ChangeService:
         file = planned.current
         if file is None or file.is_link:
             return None
-        known = planned.origin and self._seen.get(planned.origin.location.real)
-        if known and known != file.original_digest and not file.rewritten:
+        if planned.origin is None or file.rewritten:
+            return SeenFile(_native.digest(file.data), unknown=())
+        known = self._seen.get(planned.origin.location)
+        if known and known.digest and known.digest != file.original_digest:
             return known
-        return _native.digest(file.data)
+        unknown = known.unknown if known else None
+        if known and unknown:
+            unknown = known.unshown() and known.unshown_after(summary.replaced_lines(file))
+        return SeenFile(_native.digest(file.data), unknown)
 
 
 def _writer_for(volume: "Volume | None") -> Writer:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from toolroll import _native
 from toolroll.changes.planned import PlannedFile, PlannedPath
+from toolroll.changes.seen import ReplacedLines
 from toolroll.results.changes import Action, ChangeResult, FileChange
 from toolroll.text import diffs
-from toolroll.text.document import EMPTY, Splice
+from toolroll.text.document import EMPTY, Splice, count_lines
 
 # Modes as git writes them.
 _REGULAR_MODE = "100644"
@@ -51,6 +52,19 @@ def digests(paths: Collection[PlannedPath]) -> list[Hashable]:
         after = (_native.digest(new.data), _git_mode(new, new.executable)) if new else None
         found.append((planned.real, before, after))
     return found
+
+
+def replaced_lines(file: PlannedFile) -> list[ReplacedLines]:
+    """The lines of a text file that its change replaces, by number and in order."""
+    text = file.original_document.text if file.original_document else ""
+    replaced = []
+    offset, line = 0, 1
+    for change in _line_changes(file, file) or ():
+        line += text.count("\n", offset, change.offset)
+        offset = change.offset
+        removed = range(line, line + count_lines(change.removed))
+        replaced.append(ReplacedLines(removed, count_lines(change.added)))
+    return replaced
 
 
 def _listed_paths(

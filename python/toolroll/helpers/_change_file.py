@@ -36,7 +36,9 @@ def change_file(parameters: Mapping[str, Any], cwd: StrPath, fs: Any = None) -> 
         if not file:
             raise ToolError("invalid_input", "path is required.")
         changed = operations_of(workspaces.project(cwd, fs)).change(_request(file, given))
-        return {"message": _message(changed.files[0]), "unifiedDiff": changed.diff}
+        notices = [f"[{notice}]" for notice in changed.files[0].notices]
+        message = "\n".join([_message(changed.files[0]), *notices])
+        return {"message": message, "unifiedDiff": changed.diff}
 
     return reply(work, file=file)
 

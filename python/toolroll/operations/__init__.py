@@ -69,6 +69,12 @@ class Operations(Protocol):
     def read(self, request: ReadRequest) -> ReadResult:
         """A page of a file, which from then on counts as read."""
 
+    def trim_read(self, path: StrPath, offset: int, end: int) -> None:
+        """Notes that the page read from `offset` was shown only as far as the line before `end`.
+
+        It has no answer and never fails, so a caller need not wait for it.
+        """
+
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         """A whole file, or `too_large`. It does not count as read."""
 

@@ -6,11 +6,13 @@ imported on first use, so that a program which only searches does not pay for th
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from toolroll import _native
+from toolroll.changes.seen import SeenFiles
 from toolroll.concurrency import cancellation
 from toolroll.concurrency.per_process import PerProcess
 from toolroll.config import StrPath, WorkspaceConfig
@@ -56,8 +58,7 @@ class LocalOperations:
             volume = Volume(config.backend, os.fspath(given_root), config.root)
             source = FsspecSource(volume)
         self._engine = engine = _native.Engine(config, source)
-        # By `Location.real`: the digest of what was last read or written, None if too large.
-        self._seen: dict[bytes, bytes | None] = {}
+        self._seen = SeenFiles()
         # None of these refers back to `self`, so that dropping it frees the index at once.
         self._own_changes = PerProcess(partial(_new_changes, config, engine, volume, self._seen))
         self._own_shell = PerProcess(partial(_new_shell, config, engine))
@@ -79,10 +80,15 @@ class LocalOperations:
                 raise suggestions.explain(self._engine, request.path, error) from None
             found = self._engine.read(replace(request, path=respelled), cancellation.flag())
             page = replace(found.page, respelled=True)
-        self._seen[found.real] = found.digest
+        self._seen.note_read(found.location, found.digest, page)
         if request.encoding and found.form and not found.form.bom:
-            self._engine.keep_encoding(found.real, found.form)
+            for real in {found.location.real, self._engine.as_stored(found.location).real}:
+                self._engine.keep_encoding(real, found.form)
         return page
+
+    def trim_read(self, path: StrPath, offset: int, end: int) -> None:
+        with suppress(ToolError):
+            self._seen.trim_read(self._engine.locate(path), offset, end)
 
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         return self._engine.read_bytes(self._engine.locate(path), max_bytes)
@@ -208,7 +214,7 @@ def _new_changes(
     config: WorkspaceConfig,
     engine: _native.Engine,
     volume: "Volume | None",
-    seen: dict[bytes, bytes | None],
+    seen: SeenFiles,
 ) -> "ChangeService":
     from toolroll.changes.service import ChangeService
 

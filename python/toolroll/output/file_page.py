@@ -77,6 +77,7 @@ def render(
         return _image(call, page, page.image)
     rows = [row(number, line) for number, line in enumerate(page.lines, page.offset)]
     shown = fit_rows(rows, call.budget, lambda count: wording.notices(first_lines(page, count)))
+    whole = page
     page, rows = first_lines(page, shown), rows[:shown]
     # One row is shown even if it is over the budget, so then the line itself is cut.
     while shown == 1 and len(page.lines[0]) > 1:
@@ -85,6 +86,9 @@ def render(
             break
         page = _shortened(page, over, column)
         rows = [row(page.offset, page.lines[0])]
+    if page is not whole:
+        end = page.offset if shown == 1 and page.cut else page.offset + shown
+        call.operations.trim_read(page.path, page.offset, end)
     metadata = {"path": page.path, "encoding": page.encoding, "total_lines": page.total_lines}
     if page.cut:
         metadata["next_column"] = page.cut[min(page.cut)][0]

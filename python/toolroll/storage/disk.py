@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from toolroll._native import Location
-from toolroll.storage import descriptors
+from toolroll.storage import bytecode, descriptors
 from toolroll.storage.folders import KeptFolders, make_parents, open_parent, open_regular_file
 from toolroll.storage.writer import Batch, FileStat, FileWrite, Journal, Snapshot, being_replaced
 
@@ -61,6 +61,8 @@ class _DiskBatch:
         else:
             with open_parent(write.location) as (folder, _):
                 self._kept.keep(folder, write.location.real)
+        if write.location.real.endswith(b".py"):
+            self._journal.cleanup.append(partial(bytecode.remove_outdated, write.location))
         return _StagedFile(write, self._journal, self._kept).install
 
     def remove(self, file: Snapshot) -> None:
@@ -249,14 +251,29 @@ def _temporary_name() -> bytes:
 
 
 def _exists(folder: int, name: bytes) -> bool:
-    return os.access(name, os.F_OK, dir_fd=folder, follow_symlinks=False)
+    """Whether `name` is in `folder`. Unlike `os.access`, it raises if the system will not say."""
+    try:
+        os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _require_writable(location: Location) -> None:
     """Refuses a read-only file, which a rename would otherwise replace all the same."""
     with open_parent(location) as (folder, name):
-        if not os.access(name, os.W_OK, dir_fd=folder, effective_ids=True, follow_symlinks=False):
-            raise PermissionError(errno.EACCES, "The file is read-only")
+        if os.access(name, os.W_OK, dir_fd=folder, effective_ids=True, follow_symlinks=False):
+            return
+    # `os.access` also says no when the call itself fails, as under a seccomp filter. Opening tells
+    # why. It is not tried first, since programs that watch the file would take it for a write.
+    try:
+        with open_regular_file(open_parent(location), os.O_WRONLY):
+            pass
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise PermissionError(errno.EACCES, "The file is read-only") from error
+        if error.errno != errno.ETXTBSY:  # A running program, which a rename can replace.
+            raise
 
 
 def _remove_temporary(kept: KeptFolders, location: Location, name: bytes) -> None:

@@ -17,6 +17,9 @@ class Source(Protocol):
     def stat(self, path: bytes) -> tuple[EntryKind, int, float]:
         """Kind, size and modification time. A final link is not followed."""
 
+    def has_links(self) -> bool:
+        """Whether the file system has links at all."""
+
     def link(self, path: bytes) -> bytes:
         """A link's target."""
 

@@ -69,6 +69,11 @@ impl PyEngine {
         Ok(PyLocation { resolved: engine.show(&location.real), location })
     }
 
+    fn as_stored(&self, py: Python<'_>, location: &PyLocation) -> PyResult<PyLocation> {
+        let location = run_to_end(py, || location.location.as_stored())?;
+        Ok(PyLocation { resolved: self.engine().show(&location.real), location })
+    }
+
     fn allow_reading(&self, folder: FsBytes) {
         Arc::make_mut(&mut self.lock()).allow_reading(&folder.0);
     }
@@ -93,7 +98,8 @@ impl PyEngine {
         let read = run(py, limits.timeout(), cancel, |deadline| {
             engine.read(&request, limits.for_reading(), deadline)
         })?;
-        self.results.read(py, read)
+        let resolved = engine.show(&read.location.real);
+        self.results.read(py, read, resolved)
     }
 
     fn read_bytes<'py>(

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use toolroll_core::Location;
 
+use crate::call::run_to_end;
 use crate::error;
 use crate::values::kind_name;
 
@@ -34,6 +35,15 @@ impl PyLocation {
     #[getter]
     fn kind(&self) -> Option<&'static str> {
         self.location.kind().map(kind_name)
+    }
+
+    #[getter]
+    fn folded(&self) -> Vec<u8> {
+        self.location.folded()
+    }
+
+    fn is_also(&self, py: Python<'_>, real: &[u8]) -> PyResult<bool> {
+        run_to_end(py, || self.location.is_also(real))
     }
 
     fn open_parent<'py>(&self, py: Python<'py>) -> PyResult<(i32, Vec<Bound<'py, PyBytes>>)> {

@@ -98,6 +98,10 @@ impl Folder for PyFileSystem {
     fn file(&self, path: &[u8]) -> io::Result<Box<dyn Content>> {
         Ok(Box::new(self.at(path)))
     }
+
+    fn may_have_links(&self) -> bool {
+        self.call(|source, _| source.call_method0("has_links")?.extract()).unwrap_or(true)
+    }
 }
 
 impl Content for PyFileSystem {

@@ -6,6 +6,7 @@ use pyo3::{IntoPyObjectExt, ffi};
 use toolroll_core::{Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, Status, name};
 
 use crate::codec::PyTextForm;
+use crate::location::PyLocation;
 use crate::values::{interned, kind_name};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -55,8 +56,8 @@ fn new_row<'py, const N: usize>(
 pub struct Reading {
     /// A `ReadResult`.
     page: Py<PyAny>,
-    /// The file's absolute path, without links.
-    real: Py<PyBytes>,
+    /// Where the file is.
+    location: Py<PyLocation>,
     /// The hash of its content, unless it is too large to edit.
     digest: Option<Py<PyBytes>>,
     /// How its text was decoded, unless it is an image.
@@ -99,7 +100,7 @@ impl ResultClasses {
     }
 
     /// A `Reading`, which holds a `ReadResult`.
-    pub fn read(&self, py: Python<'_>, read: FileRead) -> PyResult<Reading> {
+    pub fn read(&self, py: Python<'_>, read: FileRead, resolved: String) -> PyResult<Reading> {
         let cut = PyDict::new(py);
         for line in &read.page.cut {
             cut.set_item(line.number, (line.next_column, line.length))?;
@@ -125,7 +126,7 @@ impl ResultClasses {
         })?;
         Ok(Reading {
             page: page.unbind(),
-            real: PyBytes::new(py, &read.location.real).unbind(),
+            location: Py::new(py, PyLocation { location: read.location, resolved })?,
             digest: read.digest.map(|digest| PyBytes::new(py, &digest).unbind()),
             form: read.form.map(|form| Py::new(py, PyTextForm(form))).transpose()?,
         })

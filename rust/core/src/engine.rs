@@ -42,8 +42,8 @@ pub struct Engine {
 impl Engine {
     /// Checks that the roots are folders of the file system `top`, and starts nothing.
     pub fn new(top: Arc<dyn Folder>, settings: Settings) -> Result<Engine> {
-        let confinement =
-            Confinement::new(top, &settings.confinement, settings.git.home.as_deref())?;
+        let home = settings.git.home.as_deref();
+        let confinement = Confinement::new(top, &settings.confinement, home, &settings.skip_dirs)?;
         let skip_dirs = SkipDirs(settings.skip_dirs);
         let git = settings.git;
         let index = Subscription::new(confinement.root(), &skip_dirs, &git, settings.index);

@@ -44,6 +44,9 @@ class FsspecSource:
         info = self._volume.info(path)
         return info.kind, info.size, info.mtime
 
+    def has_links(self) -> bool:
+        return self._volume.has_links
+
     def link(self, path: bytes) -> bytes:
         return self._volume.link_target(path)
 

@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
+use super::links::OtherNames;
 use super::path::{AbsPath, RealPath, RelPath};
+use super::spelling;
 use crate::source::{Content, Folder, Kind, Purpose, Stat};
 use crate::{Code, Error, Result, name};
 
@@ -26,6 +28,8 @@ pub struct Location {
     pub shown: Vec<u8>,
     /// What was there when it was located, if anything.
     pub stat: Option<Stat>,
+    /// The other names of denied files at that time, for a walk from here.
+    pub(super) other_names: OtherNames,
 }
 
 impl Location {
@@ -37,6 +41,30 @@ impl Location {
     /// `shown`, as escaped text.
     pub fn path(&self) -> String {
         name::show(&self.shown)
+    }
+
+    /// A form of `real` that is the same for every spelling that a file system might accept for it.
+    pub fn folded(&self) -> Vec<u8> {
+        spelling::fold(&self.real)
+    }
+
+    /// Whether the real path `other` is this one in another spelling, on a mount that allows that.
+    pub fn is_also(&self, other: &[u8]) -> Result<bool> {
+        spelling::is_same_entry(&*self.top, &self.root, &self.real, other)
+            .map_err(|error| self.error(&error))
+    }
+
+    /// This location with `real` spelled as the disk lists it, on a mount that accepts other
+    /// spellings. A rename onto another spelling would change the file's name, and FUSE caches each
+    /// spelling apart. Other file systems are not asked, since each question costs a round trip.
+    pub fn as_stored(&self) -> Result<Location> {
+        let mut stored = self.clone();
+        if self.top.refuses_links() {
+            let path = spelling::as_stored(&*self.top, &self.root, &self.real);
+            let path = path.map_err(|error| self.error(&error))?;
+            stored.real = RealPath::assume_resolved(AbsPath::new(&path));
+        }
+        Ok(stored)
     }
 
     /// The root that holds it.

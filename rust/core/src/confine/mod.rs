@@ -5,9 +5,13 @@
 //! after the check makes the open fail. This binds the file tools only, not commands.
 
 mod deny;
+mod links;
 mod location;
+mod matcher;
 mod path;
+mod patterns;
 mod resolve;
+mod spelling;
 
 use std::sync::Arc;
 
@@ -16,7 +20,7 @@ pub use location::Location;
 use path::AbsPath;
 pub use path::{EscapedPath, RealPath};
 
-use crate::source::{Folder, Kind, Purpose};
+use crate::source::{Folder, Purpose};
 use crate::{Code, Error, Result, name};
 
 const MAX_PATH_BYTES: usize = 32 * 1024;
@@ -73,11 +77,13 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
-    /// Checks that the roots are folders of the file system `top`, and compiles `deny`.
+    /// Checks that the roots are folders of the file system `top`, and compiles `deny`. Denied
+    /// links are not looked for in `skip_dirs`.
     pub fn new(
         top: Arc<dyn Folder>,
         settings: &ConfinementSettings,
         home: Option<&[u8]>,
+        skip_dirs: &[Vec<u8>],
     ) -> Result<Confinement> {
         let mut roots = Vec::new();
         for root in std::iter::once(&settings.root).chain(&settings.extra_roots) {
@@ -87,7 +93,7 @@ impl Confinement {
         }
         let home = home.map(AbsPath::new);
         Ok(Confinement {
-            deny: Deny::new(&*top, &settings.deny, roots.clone(), home.as_ref())?,
+            deny: Deny::new(&top, &settings.deny, roots.clone(), home.as_ref(), skip_dirs)?,
             top,
             roots: roots.into_iter().map(|path| Root { path, writable: true }).collect(),
             confine: settings.confine,
@@ -141,6 +147,7 @@ impl Confinement {
             stat: resolved.stat.as_ref().ok().copied().flatten(),
             real: resolved.real,
             asked,
+            other_names: self.deny.other_names().map_err(|error| Error::io(path, &error))?,
         };
 
         // If the path is missing because its whole root is, that is the error to give.
@@ -180,10 +187,11 @@ impl Confinement {
     /// Fails if `deny` covers the real path or one of its `aliases`: the path as it was asked for,
     /// and each link on the way.
     fn require_not_denied(&self, location: &Location, aliases: &[AbsPath]) -> Result<()> {
-        let is_folder = location.kind() == Some(Kind::Folder);
-        let is_denied = |path: &AbsPath| self.deny.covers(path, is_folder);
-        if aliases.iter().any(is_denied) || is_denied(&location.real) {
+        if self.deny.covers(location, aliases) {
             return Err(denied(location, "is on the deny list. Work without it."));
+        }
+        if self.deny.cannot_judge(location).map_err(|error| location.error(&error))? {
+            return Err(denied(location, "is a short name or a stream. Use the listed name."));
         }
         Ok(())
     }
@@ -195,11 +203,18 @@ impl Confinement {
         }
         let asked = name::below(self.root(), &location.asked).unwrap_or_default();
         let mut parts = location.within_root().names().chain(name::components(asked));
-        if parts.any(|part| VERSION_CONTROL.iter().any(|name| part.eq_ignore_ascii_case(name))) {
+        if parts.any(is_version_control) {
             return Err(denied(location, "belongs to version control. Use its own commands."));
         }
         Ok(())
     }
+}
+
+/// Whether `name` opens a version control folder on some file system. `git~1` does on FAT.
+fn is_version_control(name: &[u8]) -> bool {
+    let folded = spelling::fold(name);
+    let short = folded.strip_suffix(b"~1");
+    VERSION_CONTROL.iter().any(|folder| *folder == folded || short == Some(&folder[1..]))
 }
 
 fn denied(location: &Location, why: &str) -> Error {

@@ -37,6 +37,10 @@ pub trait Folder: Send + Sync {
     fn refuses_links(&self) -> bool {
         false
     }
+    /// Whether the file system has links at all. A store of keys has none.
+    fn may_have_links(&self) -> bool {
+        true
+    }
     /// Whether it is on a plain local file system, where inotify reports every change and only
     /// the last read of a file is short.
     fn is_local(&self) -> bool {

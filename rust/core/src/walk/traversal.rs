@@ -19,7 +19,7 @@ use crate::glob_matcher::Progress;
 use crate::index::IndexView;
 use crate::parallel::{TaskResult, Work};
 use crate::source::Kind;
-use crate::tree::{Entry, Listing, PendingFolder, SkipDirs, below};
+use crate::tree::{Entry, Listing, PendingFolder, SkipDirs};
 use crate::{Error, Result, name};
 
 /// Folders nested deeper than this below the start are reported as not searched.
@@ -231,7 +231,8 @@ impl<V: Visitor> Traversal<'_, V> {
         path.extend_from_slice(&listing.path);
         path.push(b'/');
         path.extend_from_slice(name);
-        if !self.confinement.deny.is_empty() && self.is_denied(path, entry.kind == Kind::Folder) {
+        let deny = &self.confinement.deny;
+        if !deny.is_empty() && deny.hides(&self.start.location, path, entry.kind == Kind::Folder) {
             return false;
         }
         let ignored = !scope.include_ignored && listing.ignores(entry, path, self.skip_dirs);
@@ -239,16 +240,6 @@ impl<V: Visitor> Traversal<'_, V> {
             self.saw_ignored.store(true, Relaxed);
         }
         !ignored
-    }
-
-    /// Whether `deny` covers an entry: by its real `path`, or by its path through the link that the
-    /// walk started at.
-    fn is_denied(&self, path: &[u8], is_folder: bool) -> bool {
-        let start = &self.start.location;
-        let deny = &self.confinement.deny;
-        let asked = || name::join(&start.asked, below(path, start.real.len()));
-        deny.hides(path, is_folder)
-            || (start.asked != *start.real && deny.hides(&asked(), is_folder))
     }
 
     /// Hands a batch of entries to the visitor. If the work stops, gives what it has so far.
