@@ -1,3 +1,5 @@
+import difflib
+import hashlib
 import io
 import os
 import random
@@ -149,3 +151,16 @@ def test_a_look_alike_name_is_read_and_said_so(root, kit):
     plant(root, {"re\u0301/it\u2019s 9\u202fPM.txt": "hi"})
     result = read(kit, "ré/it's 9 PM.txt")
     assert body(result) == ["1\thi"] and "look-alike" in result.text
+
+
+def test_among_thousands_of_hashes_few_are_compared_closely(root, kit, monkeypatch):
+    names = [hashlib.sha256(b"%d" % number).hexdigest() for number in range(2000)]
+    plant(root, dict.fromkeys(names, ""))
+    compared = []
+    ratio = difflib.SequenceMatcher.ratio
+    monkeypatch.setattr(difflib.SequenceMatcher, "ratio", lambda m: compared.append(m) or ratio(m))
+    wrong = f"{names[7][:30]}x{names[7][32:]}"
+    assert f"Did you mean {names[7]}?" in refused(
+        kit.call_tool("read", {"path": wrong}), "not_found"
+    )
+    assert 0 < len(compared) <= 50

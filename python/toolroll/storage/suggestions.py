@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 import unicodedata
+from itertools import pairwise
 from typing import NamedTuple
 
 from toolroll import _native
@@ -17,6 +18,11 @@ from toolroll.requests import GlobRequest, ListRequest
 
 _SUGGESTIONS = 3
 _MAX_CANDIDATES = 5000
+# difflib takes time in proportion to the product of two names' lengths, or worse. So it compares
+# only the likeliest candidates, fewer of them for a long name, and only a few names of a path.
+_MAX_COMPARED = 100
+_COMPARED_CHARS = 1500
+_MAX_CORRECTED_NAMES = 4
 _MAX_PATH_CHARS = 1024
 _ELSEWHERE_SECONDS = 0.25
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -86,14 +92,16 @@ def _names(engine: _native.Engine, folder: str) -> list[str]:
     return [entry.name for entry in listed.entries]
 
 
-def _similar_names(engine: _native.Engine, gap: _Gap) -> list[str]:
+def _similar_names(
+    engine: _native.Engine, gap: _Gap, corrections: int = _MAX_CORRECTED_NAMES
+) -> list[str]:
     """Existing paths that have a similar name in place of the missing one."""
-    from difflib import get_close_matches
-
+    if not corrections:
+        return []
     others = (other for other in _names(engine, gap.folder) if other != gap.name)
     by_key = {_plain(other).casefold(): other for other in others}
     near = []
-    for key in get_close_matches(_plain(gap.name).casefold(), by_key, n=_SUGGESTIONS, cutoff=0.7):
+    for key in _closest(_plain(gap.name).casefold(), list(by_key)):
         corrected = posixpath.join(gap.folder, by_key[key], *gap.rest)
         next_gap = _first_gap(engine, corrected)
         if next_gap is None:
@@ -101,8 +109,24 @@ def _similar_names(engine: _native.Engine, gap: _Gap) -> list[str]:
                 near.append(corrected)
         elif len(next_gap.rest) < len(gap.rest):
             # A later name is wrong too. If nothing is like that one, its folder is suggested.
-            return [*near, *(_similar_names(engine, next_gap) or [next_gap.folder])]
+            further = _similar_names(engine, next_gap, corrections - 1)
+            return [*near, *(further or [next_gap.folder])]
     return near
+
+
+def _closest(name: str, others: list[str]) -> list[str]:
+    """Those of `others` that are most like `name`, if any are like it, the closest first."""
+    import heapq
+    from difflib import get_close_matches
+
+    pairs = set(pairwise(f"/{name}/"))
+
+    def shared_pairs(other: str) -> float:
+        return len(pairs.intersection(pairwise(f"/{other}/"))) / (len(name) + len(other))
+
+    count = min(_MAX_COMPARED, max(_COMPARED_CHARS // max(len(name), 1), _SUGGESTIONS))
+    likeliest = heapq.nlargest(count, others, key=shared_pairs)
+    return get_close_matches(name, likeliest, n=_SUGGESTIONS, cutoff=0.7)
 
 
 def _is_usable(engine: _native.Engine, path: str) -> bool:
