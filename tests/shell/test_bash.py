@@ -271,6 +271,8 @@ def test_pgrep_does_not_find_the_command_in_its_own_shell(make_kit, persistent, 
     for command, output in [
         (f"{pgrep}; echo $?", "1\n"),
         (pgrep, ""),
+        (f"cd . && {pgrep}", ""),
+        (f"cd . && ! {pgrep}", ""),
         (f"{pgrep} 2>&1", ""),
         (f"! {pgrep}", ""),
         (f"eval '{pgrep} | cat'", ""),
@@ -281,8 +283,9 @@ def test_pgrep_does_not_find_the_command_in_its_own_shell(make_kit, persistent, 
         assert ws.bash(command).output == output
 
 
-def test_the_signal_that_ends_a_lone_program_is_reported(bash):
-    assert ok(bash("sh -c 'kill -SEGV $$'")) == "[ended by SIGSEGV]\n[exit code 139]"
+@pytest.mark.parametrize("before", ["", "cd . && "])
+def test_the_signal_that_ends_a_lone_program_is_reported(bash, before):
+    assert ok(bash(f"{before}sh -c 'kill -SEGV $$'")) == "[ended by SIGSEGV]\n[exit code 139]"
 
 
 def test_output_that_is_not_utf8_gets_a_notice(kit, bash, root):

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from toolroll.adapters._images import ImageAllowance
 from toolroll.adapters._tool_calls import ToolCall
 from toolroll.concurrency import cancellation, threads
+from toolroll.concurrency.per_process import PerProcess
 from toolroll.results import ToolResult
 from toolroll.toolkit import Toolkit
 
@@ -101,11 +102,11 @@ class TurnRegistry:
         self._turns: WeakValueDictionary[Hashable, Turn] = WeakValueDictionary()
         # A turn must outlast its first call, which may end before the second begins.
         self._latest: deque[Turn] = deque(maxlen=_KEPT_TURNS)
-        self._lock = threading.Lock()
+        self._lock = PerProcess(threading.Lock)
 
     def get(self, key: Hashable, make: Callable[[], Turn] = Turn) -> Turn:
         """The unfinished turn for `key`, or a new one from `make`."""
-        with self._lock:
+        with self._lock.get():
             turn = self._turns.get(key)
             if turn is None or turn.is_over:
                 turn = self._turns[key] = make()

@@ -1,1 +1,1 @@
-"""Cancellation, worker threads, child interpreters, and values that are kept per process."""
+"""Cancellation, worker threads, child interpreters, and what makes a fork safe."""

@@ -34,8 +34,9 @@ _MAX_COMMAND_BYTES = 1024 * 1024
 _MAX_ESCAPED_BYTES = 128 * 1024
 
 # One program and its words, with no operator, redirection or substitution, and no builtin that runs
-# other commands. bash replaces itself with such a program.
+# other commands. A `cd` may come first. bash replaces itself with such a program.
 _ONE_PROGRAM = re.compile(
+    rb"(?:cd [\w./~-]+ && )?"
     rb"""(?![ \t]*(?:\w+=\S*[ \t]+)*(?:[!.]|time|eval|source|command|builtin|coproc|trap)\s)"""
     rb"""(?:[^\n;&|<>()`\\'"]|\\.|'[^']*'|"(?:[^"`$\\]|\\.|\$(?!\())*")*"""
 )

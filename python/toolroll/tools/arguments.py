@@ -50,13 +50,8 @@ _SPELLINGS = {
     "timeout": ("timeoutseconds", "timeoutsecs", "timeoutsec"),
     "background": ("runinbackground", "isbackground"),
 }
-# Spellings in another unit: the field that each stands for, and how many of its units make one.
-_OTHER_UNITS = {
-    "timeoutms": ("timeout", 1000),
-    "timeoutmillis": ("timeout", 1000),
-    "timeoutmilliseconds": ("timeout", 1000),
-    "timeoutseconds": ("timeout_ms", 0.001),
-}
+# Spellings of a timeout in milliseconds, for a `timeout` field, which is in seconds.
+_MILLISECONDS = ("timeoutms", "timeoutmillis", "timeoutmilliseconds")
 # Other tools' switches that ask for nothing when false. Not every one is such: `overwrite` is not.
 _OFF_BY_DEFAULT = frozenset(
     {
@@ -110,7 +105,7 @@ class Arguments(BaseModel):
         for key, value in given.items():
             name = key if key in shapes else names.get(spelling_key(str(key)))
             if name is None:
-                name, value = _in_own_unit(cls, str(key), value)
+                name, value = _as_seconds(cls, str(key), value)
             if name is None:
                 if info.context is not None and not _asks_nothing(str(key), value):
                     info.context.append(str(key))
@@ -144,15 +139,14 @@ def parse_json(text: str | bytes) -> Any:
         raise ValueError("nested too deeply") from None
 
 
-def _in_own_unit(model: type[Arguments], key: str, value: Any) -> tuple[str | None, Any]:
-    """The advertised name and value for a number in another unit. The name is None if it is not."""
-    own_name, per_unit = _OTHER_UNITS.get(spelling_key(key), ("", 1))
-    field = model.model_fields.get(own_name)
-    if field is None:
+def _as_seconds(model: type[Arguments], key: str, value: Any) -> tuple[str | None, Any]:
+    """A timeout in milliseconds as the advertised name and seconds. Otherwise the name is None."""
+    field = model.model_fields.get("timeout")
+    if field is None or spelling_key(key) not in _MILLISECONDS:
         return None, value
     with suppress(TypeError, ValueError, OverflowError):  # The field says what is wrong with it.
-        value = float(value) / per_unit
-    return field.alias or own_name, value
+        value = float(value) / 1000
+    return field.alias or "timeout", value
 
 
 def _asks_nothing(key: str, value: Any) -> bool:
