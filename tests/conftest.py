@@ -15,6 +15,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--over-pipe", action="store_true", help="make every toolkit a remote one")
+
+
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
     """No test sees the developer's git configuration or global ignore file."""
@@ -34,13 +38,26 @@ def root(tmp_path):
     return folder
 
 
+@pytest.fixture(scope="session")
+def pipe(tmp_path_factory):
+    """A `remote` prefix for this machine. Its far sides share one installation of the bundle."""
+    return ["env", f"XDG_CACHE_HOME={tmp_path_factory.mktemp('far-cache')}"]
+
+
 @pytest.fixture
-def make_kit(root):
+def usual_options(request, pipe):
+    """What `make_kit` gives every toolkit on the local disk."""
+    return {"remote": pipe} if request.config.getoption("over_pipe") else {}
+
+
+@pytest.fixture
+def make_kit(root, usual_options):
     """Makes toolkits on `root`, and closes them after the test."""
     kits = []
 
     def make(at=root, **options):
-        kits.append(Toolkit(at, **options))
+        usual = usual_options if options.get("backend") is None else {}
+        kits.append(Toolkit(at, **{**usual, **options}))
         return kits[-1]
 
     yield make

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -46,6 +47,8 @@ def _toolkit(args: argparse.Namespace) -> Toolkit:
         profile=args.profile,
         deny=args.deny,
         allow_hosts=args.allow_host,
+        remote=None if args.remote is None else shlex.split(args.remote),
+        remote_python=args.remote_python,
     )
 
 
@@ -140,6 +143,7 @@ def _status(found: bool, coverage: Coverage) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="toolroll", description="A coding agent's tools.")
     parser.set_defaults(root=".", json=False, profile=None, deny=[], allow_host=[])
+    parser.set_defaults(remote=None, remote_python=None)
     parser.set_defaults(tools=None, usual_tools="all")
     # Accepted before and after the command. Left unset, the defaults above stand.
     common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
@@ -147,6 +151,8 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--root", metavar="DIR", help="the workspace (default: .)")
         each.add_argument("--json", action="store_true", help="print JSON")
     common.add_argument("--deny", action="append", metavar="GLOB", help="paths to keep out of")
+    common.add_argument("--remote", metavar="COMMAND", help="what reaches the root: 'ssh host'")
+    common.add_argument("--remote-python", metavar="PATH", help="the Python to use there")
     offer = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     offer.add_argument("--tools", metavar="NAMES", help="tools or sets, comma-separated")
     offer.add_argument("--profile", choices=profiles.NAMES, help="another system's tools")

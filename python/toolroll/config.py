@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, get_args
 
@@ -34,6 +35,8 @@ class WorkspaceOptions(TypedDict, total=False):
     allow_hosts: Iterable[str]
     memory: Any
     backend: Any
+    remote: Sequence[str] | None
+    remote_python: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,8 @@ class WorkspaceConfig:
     allow_hosts: tuple[str, ...]
     memory: Any
     backend: Any
+    remote: tuple[str, ...] = ()
+    remote_python: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,11 +94,14 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
     memory = options.get("memory")
     if memory is not None and not callable(getattr(memory, "recall", None)):
         raise TypeError(f"memory must have a method recall(query, limit), unlike {memory!r}")
+    remote = _remote_prefix(options)
+    # A remote root is resolved where it is, and replaces this one once the far side has answered.
+    resolved = os.fspath if remote else partial(absolute, backend=backend)
     return WorkspaceConfig(
-        root=absolute(root, backend),
+        root=resolved(root),
         limits=_within_maximums(limits),
         deny=strings(options.get("deny", ())),
-        extra_roots=tuple(absolute(each, backend) for each in extra_roots),
+        extra_roots=tuple(resolved(each) for each in extra_roots),
         confine=_flag("confine", options.get("confine", True)),
         skip_dirs=strings(options.get("skip_dirs", DEFAULT_SKIP_DIRS)),
         index=index,
@@ -103,7 +111,25 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
         allow_hosts=strings(options.get("allow_hosts", ())),
         memory=memory,
         backend=backend,
+        remote=remote,
+        remote_python=options.get("remote_python"),
     )
+
+
+def _remote_prefix(options: WorkspaceOptions) -> tuple[str, ...]:
+    """The words of `remote`, or none for a workspace on this machine."""
+    prefix, python = options.get("remote"), options.get("remote_python")
+    if prefix is None:
+        if python is not None:
+            raise ValueError("remote_python needs remote")
+        return ()
+    if isinstance(prefix, str | bytes) or not (words := strings(prefix)):
+        raise ValueError(f'remote must be a list of words, such as ["ssh", "host"], not {prefix!r}')
+    if python is not None and not (isinstance(python, str) and python):
+        raise TypeError(f"remote_python must be a name or a path, not {python!r}")
+    if options.get("backend") is not None:
+        raise ValueError("remote and backend cannot be used together")
+    return words
 
 
 def _within_maximums(limits: Limits) -> Limits:

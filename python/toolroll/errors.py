@@ -45,6 +45,19 @@ class BadRegexError(ToolError):
     """An `invalid_input` error for a regex that does not compile, which may do as plain text."""
 
 
+def as_tool_error(error: Exception) -> ToolError:
+    """What a model is told of an exception. One that nobody foresaw is `internal`."""
+    if isinstance(error, ToolError):
+        return error
+    if isinstance(error, UnicodeEncodeError):
+        return ToolError("invalid_input", "An argument holds a lone surrogate. Send valid Unicode.")
+    if isinstance(error, OSError):
+        return ToolError("io_error", f"{error.strerror or error}.")
+    if isinstance(error, MemoryError):
+        return ToolError("too_large", "Out of memory. Ask for less.")
+    return ToolError("internal", f"{type(error).__name__}: {error}")
+
+
 def closed_error() -> ToolError:
     """The error for an operation that is asked for after `close()`."""
     return ToolError("invalid_input", "This toolkit is closed. Make a new one.")

@@ -44,6 +44,8 @@ class Limits:
     fetch_bytes: int = 10 * _MIB
     fetch_redirects: int = 10
 
+    remote_seconds: float = 30.0
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             kinds = (int, float) if name.endswith("_seconds") else (int,)

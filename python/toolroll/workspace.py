@@ -57,13 +57,20 @@ class Workspace:
 
     def __init__(self, root: StrPath, **options: "Unpack[WorkspaceOptions]") -> None:
         self._config = config.resolve(root, options)
-        self._operations: Operations = LocalOperations(self._config, root)
-        self._pages = PerProcess(partial(_new_pages, self._config))
-        self._closed = False
         if self._config.allow_hosts:
             from toolroll.web.addresses import HostPolicy
 
             HostPolicy(self._config.allow_hosts)  # A mistake raises here, not in a model's call.
+        self._operations: Operations
+        if self._config.remote:
+            from toolroll.remote.client import RemoteOperations
+
+            self._operations = RemoteOperations(self._config, options)
+            self._config = self._operations.config
+        else:
+            self._operations = LocalOperations(self._config, root)
+        self._pages = PerProcess(partial(_new_pages, self._config))
+        self._closed = False
 
     @property
     def root(self) -> str:

@@ -1,7 +1,6 @@
 """deepagents: a backend, on which its own file tools and `execute` run."""
 
 import mimetypes
-import os
 from collections.abc import Callable, Coroutine
 from datetime import datetime, timezone
 from functools import partial, wraps
@@ -11,12 +10,14 @@ from toolroll.adapters import _deepagents_tools as tools
 from toolroll.adapters import _langchain_replies, _sdk
 from toolroll.adapters._tool_calls import ToolCall, offered, vendor_call
 from toolroll.concurrency import threads
+from toolroll.errors import ToolError
 from toolroll.output.matches import marked_text
 from toolroll.results import ToolResult
 from toolroll.results.search import Entry, ReadResult
 from toolroll.toolkit import Toolkit
 from toolroll.tools import write
 from toolroll.tools.definition import Operation, Tool
+from toolroll.workspace import operations_of
 
 with _sdk.needs("deepagents", python="3.11"):
     from deepagents.backends import protocol
@@ -203,8 +204,14 @@ class _Executing(_Files, protocol.SandboxBackendProtocol):
         A root such as /app that holds a folder app makes the latter ambiguous; then `/` wins.
         """
         root = str(self._kit.config.root)
-        in_root = f"{path}/".startswith(f"{root}/") and not os.path.isdir(root + root)
+        in_root = f"{path}/".startswith(f"{root}/") and not self._is_folder(root + root)
         return path if in_root or path in self._saved else super()._workspace_path(path)
+
+    def _is_folder(self, path: str) -> bool:
+        try:
+            return operations_of(self._kit.workspace).locate(path).kind == "dir"
+        except ToolError:
+            return False
 
 
 def _refusal() -> ToolCall | None:

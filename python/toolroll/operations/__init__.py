@@ -57,7 +57,10 @@ class Proposal(NamedTuple):
 
 
 class Operations(Protocol):
-    """What can be done in a workspace. `LocalOperations` does it in this process."""
+    """What can be done in a workspace. `LocalOperations` does it in this process.
+
+    `remote.client.RemoteOperations` sends each call over a pipe, encoded by the annotations here.
+    """
 
     @property
     def config(self) -> WorkspaceConfig:
@@ -135,6 +138,9 @@ class Operations(Protocol):
 
     def remember(self, text: str) -> "Passage":
         """Adds a note to the project's memory, unless it is there already."""
+
+    def take_notices(self) -> tuple[str, ...]:
+        """News of the workspace itself that no caller has had yet, such as a reconnection."""
 
     def close(self) -> None:
         """Frees the index and ends every command that is still running. It may be repeated."""

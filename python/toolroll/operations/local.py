@@ -170,6 +170,9 @@ class LocalOperations:
     def remember(self, text: str) -> "Passage":
         return self._notes().remember(text, self._changes())
 
+    def take_notices(self) -> tuple[str, ...]:
+        return ()
+
     def close(self) -> None:
         self._closed = True
         self._engine.close()

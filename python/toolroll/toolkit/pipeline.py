@@ -6,7 +6,7 @@ from typing import Any
 
 from toolroll.concurrency import threads
 from toolroll.config import Config
-from toolroll.errors import ToolError
+from toolroll.errors import ToolError, as_tool_error
 from toolroll.output import Output, bounding
 from toolroll.output.budget import notice_bytes, size, without_middle
 from toolroll.profiles import Profile
@@ -74,11 +74,12 @@ class Pipeline:
             output = tool.run(call, args)
             if call.changed is not None:
                 self._report_change(output, call.changed, budget)
+            notices += self._operations.take_notices()
             result = bounding.success(output, notices, max_bytes)
             is_quiet = tool.effect == "read" and not result.is_error
             summary = "" if is_quiet else result.text or "done"
         except Exception as raised:
-            error = self._profile.with_own_code(_as_tool_error(name, raised))
+            error = self._profile.with_own_code(self._explained(name, raised))
             render = self._profile.error_text
             result = bounding.failure(error, max_bytes, render(name, error) if render else None)
             summary = f"{error.code}: {error.message}"
@@ -105,6 +106,15 @@ class Pipeline:
         asked = name[:80] if isinstance(name, str) else type(name).__name__
         raise ToolError("unknown_tool", f"No tool {asked!r}. Tools: {offered}.")
 
+    def _explained(self, name: str, raised: Exception) -> ToolError:
+        """The error to show for an exception, with any news of the workspace itself."""
+        error = as_tool_error(raised)
+        if error.code == "internal" and error is not raised:
+            _log.error("%.80s failed", name, exc_info=raised)
+        for notice in self._operations.take_notices():
+            error = ToolError(error.code, f"{error.message} [{notice}]", **error.details)
+        return error
+
     def _report_change(self, output: Output, change: ChangeResult, budget: int) -> None:
         """Adds a change's diff and paths to `output`, and what `on_change` has to say.
 
@@ -121,17 +131,3 @@ class Pipeline:
         output.truncated |= size(own) + size(report) > room
         report = without_middle(report, max(room // 2, room - size(own)))
         output.text = f"{without_middle(own, room - size(report))}\n{report}"
-
-
-def _as_tool_error(name: str, error: Exception) -> ToolError:
-    """What a model is told of an exception."""
-    if isinstance(error, ToolError):
-        return error
-    if isinstance(error, UnicodeEncodeError):
-        return ToolError("invalid_input", "An argument holds a lone surrogate. Send valid Unicode.")
-    if isinstance(error, OSError):
-        return ToolError("io_error", f"{error.strerror or error}.")
-    if isinstance(error, MemoryError):
-        return ToolError("too_large", "Out of memory. Ask for less.")
-    _log.error("%.80s failed", name, exc_info=error)
-    return ToolError("internal", f"{type(error).__name__}: {error}")

@@ -1,0 +1,212 @@
+"""The first code to run on the far side: it installs toolroll there, and starts the server.
+
+Its text is sent over the pipe, so it uses nothing but the standard library. It answers in lines
+that start with the host's `mark`, which tells them from a login banner:
+
+- `send`: the host is to send the bundle, as its length in 8 bytes and then a zip file.
+- `ready`: the server has taken over the pipe.
+- `failed REASON`: there will be no server.
+"""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import io
+import os
+import stat
+import sys
+from contextlib import suppress
+
+_EXTENSION = "toolroll/_native.abi3.so"
+# The list of a bundle's files, by which one that a cleaner has thinned out is noticed.
+_MANIFEST = "manifest"
+# Older bundles beyond this many are removed, once they have gone unused for this long.
+_KEPT_BUNDLES = 4
+_UNUSED_SECONDS = 7 * 24 * 3600
+
+
+class LoadError(Exception):
+    """toolroll cannot run here. The text is for the host's user."""
+
+
+def main(mark: str, digest: str, version: str, roots: list[str], silence_seconds: float) -> None:
+    """Runs the bundle whose hash is `digest`. It is kept in no folder under `roots`."""
+    # The pipe moves to private descriptors, so that nothing printed by accident can get into it.
+    reads, writes = io.FileIO(os.dup(0), "r"), io.FileIO(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    def say(text: str) -> None:
+        writes.write(f"\n{mark} {ascii(text)[1:-1]}\n".encode())
+
+    try:
+        folders = _cache_folders(roots)
+        place = _find_bundle(folders, digest)
+        if place is None:
+            say("send")
+            bundle = _read_exactly(reads, int.from_bytes(_read_exactly(reads, 8), "big"))
+            place = _install(bundle, folders, digest) or _in_memory(bundle)
+        sys.path.insert(0, place)
+        _load_extension(place, version)
+        server = importlib.import_module("toolroll.remote.server")
+    except LoadError as error:
+        say(f"failed {error}")
+    except (ImportError, OSError) as error:
+        say(f"failed {sys.executable} cannot run toolroll: {error}.")
+    else:
+        say("ready")
+        server.Server(reads, writes, silence_seconds).serve()
+
+
+def _cache_folders(roots: list[str]) -> list[str]:
+    """Where bundles may be kept, best first. Never /dev/shm, which sandboxed commands can write."""
+    places = [
+        os.environ.get("XDG_CACHE_HOME", ""),
+        os.path.expanduser("~/.cache"),
+        os.environ.get("TMPDIR", ""),
+        "/tmp",
+        "/var/tmp",
+    ]
+    inside = tuple(os.path.realpath(os.path.expanduser(root)).rstrip("/") + "/" for root in roots)
+    name = f"toolroll-remote-{os.geteuid()}"
+    folders = [os.path.join(os.path.realpath(p), name) for p in places if os.path.isabs(p)]
+    return [folder for folder in folders if not f"{folder}/".startswith(inside)]
+
+
+def _is_private(folder: str) -> bool:
+    """Whether `folder` is a real folder that only this user can open."""
+    found = os.lstat(folder)
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid() and not found.st_mode & 0o77
+
+
+def _is_whole(place: str) -> bool:
+    with suppress(OSError), open(os.path.join(place, _MANIFEST), encoding="utf-8") as manifest:
+        names = manifest.read().split()
+        return bool(names) and all(os.path.getsize(f"{place}/{name}") for name in names)
+    return False
+
+
+def _find_bundle(folders: list[str], digest: str) -> str | None:
+    """The folder of an earlier installation of this bundle."""
+    for folder in folders:
+        place = os.path.join(folder, digest)
+        if _is_whole(place) and _is_private(folder):
+            with suppress(OSError):
+                os.utime(place)
+            return place
+    return None
+
+
+def _read_exactly(file: io.FileIO, count: int) -> bytes:
+    data = bytearray()
+    while len(data) < count:
+        piece = file.read(min(count - len(data), 1 << 20))
+        if not piece:
+            raise LoadError("The pipe closed while toolroll was being sent.")
+        data += piece
+    return bytes(data)
+
+
+def _install(bundle: bytes, folders: list[str], digest: str) -> str | None:
+    """Unpacks the bundle in the first folder that takes it. Others may be doing the same."""
+    import shutil
+    import tempfile
+    import zipfile
+
+    for folder in folders:
+        place = os.path.join(folder, digest)
+        with suppress(OSError):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            if not _is_private(folder):
+                continue
+            staged = tempfile.mkdtemp(dir=folder)
+            try:
+                with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
+                    archive.extractall(staged)
+                    names = [info.filename for info in archive.infolist() if info.file_size]
+                with open(os.path.join(staged, _MANIFEST), "w", encoding="utf-8") as manifest:
+                    manifest.write("\n".join(names))
+                if os.path.exists(place) and not _is_whole(place):
+                    shutil.rmtree(place, ignore_errors=True)
+                with suppress(OSError):  # Another process was quicker.
+                    os.rename(staged, place)
+            finally:
+                shutil.rmtree(staged, ignore_errors=True)
+            if _is_whole(place):
+                _remove_unused(folder)
+                return place
+    return None
+
+
+def _remove_unused(folder: str) -> None:
+    import shutil
+    import time
+
+    with suppress(OSError), os.scandir(folder) as entries:
+        newest_first = sorted(((e.stat().st_mtime, e.path) for e in entries), reverse=True)
+        for used_at, path in newest_first[_KEPT_BUNDLES:]:
+            if used_at < time.time() - _UNUSED_SECONDS:
+                shutil.rmtree(path, ignore_errors=True)
+
+
+def _in_memory(data: bytes) -> str:
+    """The path of a file in memory that holds `data`, for as long as this process lives."""
+    if not hasattr(os, "memfd_create") or not os.path.isdir("/proc/self/fd"):
+        raise LoadError("It needs a writable TMPDIR outside the root that allows execution.")
+    descriptor = os.memfd_create("toolroll")
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(data)
+    return f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
+
+
+def _load_extension(place: str, version: str) -> None:
+    """Imports the host's extension, or else that of the same toolroll installed here."""
+    try:
+        _import_extension(_executable_copy(place))
+    except ImportError as error:
+        installed = _installed_extension(version)
+        if installed is None:
+            import platform
+
+            system = f"{platform.system()} {platform.machine()} {' '.join(platform.libc_ver())}"
+            raise LoadError(
+                f"The host's extension does not load on {system.strip()} ({error}). "
+                f"Install toolroll {version} for {sys.executable} there."
+            ) from None
+        _import_extension(installed)
+
+
+def _executable_copy(place: str) -> str:
+    """The extension's own file, unless that is in a zip or on a mount that forbids execution."""
+    if not os.path.isdir(place):
+        import zipfile
+
+        with zipfile.ZipFile(place) as archive:
+            return _in_memory(archive.read(_EXTENSION))
+    path = os.path.join(place, _EXTENSION)
+    if not os.statvfs(place).f_flag & getattr(os, "ST_NOEXEC", 0):
+        return path
+    with open(path, "rb") as file:
+        return _in_memory(file.read())
+
+
+def _installed_extension(version: str) -> str | None:
+    import site
+    from importlib import metadata
+
+    site.main()
+    with suppress(metadata.PackageNotFoundError):
+        installed = metadata.distribution("toolroll")
+        if installed.version == version:
+            return str(installed.locate_file(_EXTENSION))
+    return None
+
+
+def _import_extension(path: str) -> None:
+    name = "toolroll._native"
+    package = importlib.import_module("toolroll")
+    loader = importlib.machinery.ExtensionFileLoader(name, path)
+    module = importlib.util.module_from_spec(
+        importlib.machinery.ModuleSpec(name, loader, origin=path)
+    )
+    loader.exec_module(module)
+    sys.modules[name] = vars(package)["_native"] = module

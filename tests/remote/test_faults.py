@@ -1,0 +1,205 @@
+"""A far side that dies, hangs or lies, and a host that dies."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.shell.processes import eventually, exists
+from tests.support import FUZZ, ok, plant, refused
+from toolroll import Limits
+from toolroll.remote import channel, protocol
+from toolroll.results.search import GrepLine, GrepResult
+
+REPLY, ERROR = 0xF6, 0xF7
+READ = ("read", {"path": "f"})
+EDIT = ("edit", {"path": "f", "old_string": "old", "new_string": "new"})
+
+
+@pytest.fixture
+def kit(make_kit, relay, root):
+    plant(root, {"f": "old\n"})
+    return make_kit(remote=relay.prefix)
+
+
+def test_a_command_whose_outcome_is_unknown_is_not_sent_again(kit, relay, root, sleeper):
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(kit.call_tool, "bash", {"command": f"echo x >>n; {sleeper}"})
+        sleeper.started()
+        os.kill(relay.far_pid, signal.SIGKILL)
+        assert "may have run" in refused(call.result(), "io_error")
+    eventually(lambda: not sleeper.pids())
+    again = kit.call_tool("read", {"path": "n"})
+    assert ok(again).startswith("1\tx\n[reconnected: jobs, shell state")
+    assert ok(kit.call_tool("read", {"path": "n"})) == "1\tx"
+
+
+def test_a_change_whose_reply_is_cut_short_may_have_been_made(kit, relay, root):
+    relay.on_next_reply("half")
+    assert "may have been made" in refused(kit.call_tool(*EDIT), "io_error")
+    assert "reconnected" in refused(
+        kit.call_tool("job", {"action": "kill", "id": "1"}), "not_found"
+    )
+    assert relay.calls().count("change") == 1
+
+
+def test_an_approval_does_not_carry_over_to_a_new_far_side(make_kit, relay, root):
+    def approve(request):
+        os.kill(relay.far_pid, signal.SIGKILL)
+        eventually(lambda: "reconnected" in kit.call_tool(*READ).text)
+        return True
+
+    plant(root, {"f": "old\n"})
+    kit = make_kit(remote=relay.prefix, approve=approve)
+    assert "nothing was done" in refused(kit.call_tool(*EDIT), "stale_file")
+    assert (root / "f").read_text() == "old\n"
+
+
+def test_the_error_has_the_end_of_stderr(make_kit, pipe):
+    kit = make_kit(remote=["sh", "-c", '"$@"; echo out of memory >&2', "sh", *pipe])
+    far_python = "$(cut -d' ' -f4 /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/stat)"
+    result = kit.call_tool("bash", {"command": f"kill -9 {far_python}; sleep 60"})
+    assert refused(result, "io_error").endswith("out of memory")
+
+
+def test_silence_is_an_error_here_and_ends_the_commands_there(make_kit, relay, sleeper):
+    kit = make_kit(remote=["setsid", "-w", *relay.prefix], limits=Limits(remote_seconds=3))
+    ok(kit.call_tool("bash", {"command": str(sleeper), "background": True}))
+    relay.on_next_reply("silence")
+    relay_pid = int(subprocess.check_output(["cut", "-d ", "-f4", f"/proc/{relay.far_pid}/stat"]))
+    try:
+        assert "silent for 3 s" in refused(kit.call_tool("list"), "io_error")
+        eventually(lambda: not exists(relay.far_pid) and not sleeper.pids())
+    finally:
+        os.kill(relay_pid, signal.SIGKILL)
+
+
+def test_heartbeats_without_an_answer_do_not_hold_a_call(make_kit, relay):
+    limits = Limits(remote_seconds=3, search_seconds=0.25, kill_grace_seconds=0.5)
+    kit = make_kit(remote=relay.prefix, limits=limits)
+    relay.on_next_reply("drop")
+    assert "did not answer within 4 s" in refused(kit.call_tool("list"), "io_error")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"raw": "Connection to host closed.\n"},
+        {"body": "{", "kind": REPLY},
+        {"body": "[" * 30_000, "kind": REPLY},
+        {"body": '["f"]', "kind": REPLY},
+        {"replace": ['"old"', '{"py/object":"os.system"}']},
+        {"body": '["ToolError","made_up","x",{}]', "kind": ERROR},
+        {"body": '["ToolError","denied","x",{"error":"other"}]', "kind": ERROR},
+        {"body": '["run",{}]', "kind": 0xF5},
+        "flood",
+        "endless",
+    ],
+    ids=lambda fault: str(fault)[:50],
+)
+def test_nonsense_is_an_error_and_the_next_call_reconnects(kit, relay, fault, monkeypatch):
+    monkeypatch.setattr(channel, "MAX_MESSAGE_BYTES", 1024 * 1024)
+    relay.on_next_reply(fault)
+    assert "was lost" in refused(kit.call_tool(*READ), "io_error")
+    assert ok(kit.call_tool(*READ)).startswith("1\told\n[reconnected")
+
+
+def test_a_far_side_cannot_choose_the_class_of_an_exception(kit, relay):
+    relay.on_next_reply({"body": '["SystemExit",null,"0",{}]', "kind": ERROR})
+    assert refused(kit.call_tool(*READ), "internal") == "SystemExit: 0"
+
+
+@pytest.mark.parametrize(
+    "path", ["/etc/passwd", "../f", "a/../../f", "\\\\x2e\\\\x2e/f", "f\\u0000"]
+)
+def test_a_path_outside_the_roots_reaches_no_hook(make_kit, relay, root, path):
+    plant(root, {"f": "old old\n"})
+    seen = []
+    relay_options = {"remote": relay.prefix, "on_change": seen.append}
+    changing, approving = make_kit(**relay_options), make_kit(**relay_options, approve=seen.append)
+    relay.on_next_reply({"replace": ['["f"]', f'["{path}"]']})
+    refused(changing.call_tool("write", {"path": "f", "content": "old\n"}), "io_error")
+    relay.on_next_reply({"replace": ["+++ b/f", f"+++ b/{path}"]})
+    refused(approving.call_tool(*EDIT), "io_error")
+    assert seen == []
+
+
+def test_a_change_in_an_extra_root_is_reported(make_kit, tmp_path):
+    (extra := tmp_path / "extra").mkdir()
+    seen = []
+    kit = make_kit(extra_roots=[extra], approve=bool, on_change=seen.append)
+    ok(kit.call_tool("write", {"path": f"{extra}/f", "content": ""}))
+    assert seen == [[f"{extra}/f"]]
+
+
+def test_a_damaged_result_decodes_to_its_type_or_raises_value_error(kit):
+    codec = protocol.codec_for(GrepResult)
+    sound = codec.encode(kit.workspace.grep("old", width=2))
+    junk = [None, True, -1, 1.5, "x", [], {}, [[]], [0, "x"], {"a": 1}]
+    generator = random.Random(16)
+
+    def damaged(value):
+        if not isinstance(value, list) or not value or generator.random() < 0.2:
+            return generator.choice(junk)
+        at = generator.randrange(len(value))
+        return [
+            *value[:at],
+            *[damaged(value[at])] * generator.choice([0, 1, 1, 2]),
+            *value[at + 1 :],
+        ]
+
+    decoded = 0
+    for _ in range(2000 * FUZZ):
+        try:
+            result = codec.decode(json.loads(json.dumps(damaged(sound))))
+        except ValueError:
+            continue
+        decoded += 1
+        for line in (*result.matches, *result.lines):
+            assert type(line) is GrepLine
+            assert (type(line.path), type(line.line), type(line.text)) == (str, int, str)
+    assert 0 < decoded < 1000 * FUZZ
+
+
+@pytest.mark.parametrize("seed", range(3 * FUZZ))
+def test_a_far_side_killed_at_any_moment_leaves_whole_files(kit, relay, root, sleeper, seed):
+    versions = [letter * 300_000 for letter in "ab"]
+    ok(kit.call_tool("write", {"path": "f", "content": versions[0]}))
+    ok(kit.call_tool("bash", {"command": str(sleeper), "background": True}))
+    delay = random.Random(seed).uniform(0, 0.1)
+    killer = threading.Timer(delay, os.kill, [relay.far_pid, signal.SIGKILL])
+    killer.start()
+    for turn in range(10_000):
+        result = kit.call_tool("write", {"path": "f", "content": versions[turn % 2]})
+        if result.is_error or (result.metadata["notices"][-1:] and "reconnected" in result.text):
+            break
+    killer.join()
+    assert (root / "f").read_text() in versions
+    eventually(lambda: not sleeper.pids())
+
+
+@pytest.mark.parametrize("seed", range(3 * FUZZ))
+def test_a_host_killed_at_any_moment_leaves_whole_files_and_no_process(relay, root, sleeper, seed):
+    script = """if True:
+        import sys, toolroll
+        workspace = toolroll.Workspace(sys.argv[1], remote=sys.argv[3:])
+        workspace.bash(sys.argv[2], background=True)
+        for turn in range(100_000):
+            workspace.write("f", "ab"[turn % 2] * 300_000)
+    """
+    with subprocess.Popen(
+        [sys.executable, "-c", script, root, str(sleeper), *relay.prefix]
+    ) as host:
+        eventually((root / "f").exists)
+        time.sleep(random.Random(seed).uniform(0, 0.1))
+        host.kill()
+    eventually(lambda: not exists(relay.far_pid) and not sleeper.pids())
+    assert os.listdir(root) == ["f"]
+    assert (root / "f").read_text() in ("a" * 300_000, "b" * 300_000)
