@@ -10,11 +10,15 @@ from dataclasses import asdict
 
 from toolroll import profiles
 from toolroll.errors import ToolError
-from toolroll.output import matches
+from toolroll.output import matches, misses
 from toolroll.results.search import Coverage, GrepMode
 from toolroll.toolkit import Toolkit
 
 FOUND, NOTHING, TROUBLE, INTERRUPTED = 0, 1, 2, 130
+
+_WORDING = misses.Wording(
+    literal="add -F", regex="drop -F", case="add -i", multiline="add -U", word="drop -w"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -106,7 +110,15 @@ def _grep(kit: Toolkit, args: argparse.Namespace) -> int:
     else:
         lines = map(matches.format_line, found.matches)
     _print(args, asdict(found) if args.json else None, lines)
-    return _status(bool(found.counts), found.coverage)
+    hint = misses.explain(
+        found,
+        _WORDING,
+        pattern="" if found.counts else args.pattern,
+        literal=args.fixed_strings,
+        globs=args.glob or (),
+        has_path=bool(args.path),
+    )
+    return _status(bool(found.counts), found.coverage, hint)
 
 
 def _glob(kit: Toolkit, args: argparse.Namespace) -> int:
@@ -114,7 +126,8 @@ def _glob(kit: Toolkit, args: argparse.Namespace) -> int:
         args.pattern, path=args.path, limit=args.limit, include_ignored=args.include_ignored
     )
     _print(args, asdict(found) if args.json else None, found.paths)
-    return _status(bool(found.paths), found.coverage)
+    hint = None if found.paths else misses.explain(found, _WORDING, globs=[args.pattern])
+    return _status(bool(found.paths), found.coverage, hint)
 
 
 def _remember(kit: Toolkit, args: argparse.Namespace) -> int:
@@ -129,8 +142,10 @@ def _print(args: argparse.Namespace, whole: object, lines: Iterable[str]) -> Non
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in shown)
 
 
-def _status(found: bool, coverage: Coverage) -> int:
+def _status(found: bool, coverage: Coverage, hint: str | None = None) -> int:
     """A search's exit status. What it left out is reported on standard error."""
+    for notice in filter(None, [hint, *misses.rule_notices(coverage)]):
+        print(f"toolroll: {notice}", file=sys.stderr)
     if coverage.timed_out or coverage.skipped:
         reason = coverage.skip_reason or "stopped at the deadline"
         print(f"toolroll: incomplete: {reason}", file=sys.stderr)

@@ -89,9 +89,10 @@ def _tree(call: Call, path: str) -> Output:
         noun="entries",
         offset=0,
         truncated=found.truncated,
-        coverage=found.coverage,
+        coverage=replace(found.coverage, ignored=False),
         step="view a folder inside",
-        nothing=Output("", ["only ignored entries" if found.coverage.ignored else "no entries"]),
+        nothing="",
+        hint="only ignored entries" if found.coverage.ignored else "no entries",
     )
 
 

@@ -10,6 +10,7 @@ from toolroll.config import StrPath
 from toolroll.helpers import workspaces
 from toolroll.helpers._reply import Reply, Value, reply, require_counts, seconds
 from toolroll.helpers._ripgrep_flags import Flags, parse
+from toolroll.output import misses
 from toolroll.output.budget import fit_rows
 from toolroll.output.matches import cap_per_file, file_rows, format_line, rows_with_context
 from toolroll.results.search import GrepResult
@@ -20,6 +21,16 @@ _NAMED_FILES = 5
 _BYTES_PER_CHAR = 8
 # Codebuff searches these, though ripgrep takes them as hidden.
 _SETTINGS_FOLDERS = (".agents", ".circleci", ".claude", ".github", ".gitlab", ".husky")
+_WORDING = misses.Wording(
+    literal="add -F",
+    regex="drop -F",
+    case="add -i",
+    multiline="add -U",
+    word="drop -w",
+    hidden="add --hidden",
+    ignored="--no-ignore adds them",
+    link="give that as cwd",
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,8 @@ def code_search(
         workspace = workspaces.project(project_path, fs, seconds=seconds(timeout_seconds))
         found = _search(partial(workspace.grep, path=cwd), pattern, asked, caps)
         value = _value(found, asked, caps)
+        for notice in _explanations(found, pattern, asked, has_cwd=bool(cwd)):
+            value["message"] += f" [{notice}]"
         if found.coverage.timed_out:
             timeout_notice = (
                 f"The search timed out after {timeout_seconds:g} seconds and is incomplete."
@@ -161,6 +174,35 @@ def _value(found: GrepResult, flags: Flags, caps: _Caps) -> Value:
     if found.coverage.skipped:
         value["stderr"] = f"{found.coverage.skipped} not searched, {found.coverage.skip_reason}"
     return value
+
+
+def _explanations(found: GrepResult, pattern: str, flags: Flags, *, has_cwd: bool) -> list[str]:
+    """Why nothing was found, and what became of the ignore rules, in terms of ripgrep's flags."""
+    near = found.near_miss
+    # Here the hidden-file rule is made of globs, and flags are written into the regex.
+    if near and near.path and not flags.hidden and _is_hidden(near.path):
+        is_only_cause = near.reason == "filtered" and not (flags.globs or flags.types)
+        near = replace(near, reason="hidden") if is_only_cause else None
+    elif near and near.reason == "literal" and flags.regex(pattern)[0] != pattern:
+        near = None
+    notices = misses.rule_notices(found.coverage)
+    if found.coverage.ignored:
+        notices.append(misses.ignored_notice(_WORDING))
+    if found.counts:
+        return notices
+    hint = misses.explain(
+        replace(found, near_miss=near),
+        _WORDING,
+        pattern=pattern,
+        literal=flags.literal,
+        globs=flags.globs,
+        has_path=has_cwd,
+    )
+    return [hint, *notices] if hint else notices
+
+
+def _is_hidden(path: str) -> bool:
+    return any(name.startswith(".") for name in path.split("/"))
 
 
 def _rows(found: GrepResult, flags: Flags, caps: _Caps) -> tuple[list[str], list[tuple[int, str]]]:

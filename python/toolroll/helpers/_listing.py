@@ -6,6 +6,7 @@ from typing import Any
 from toolroll.config import StrPath
 from toolroll.helpers import workspaces
 from toolroll.helpers._reply import Reply, Value, reply
+from toolroll.output import misses
 from toolroll.profiles._search_tools import one_level
 from toolroll.results.search import Coverage
 from toolroll.workspace import Workspace, operations_of
@@ -28,7 +29,10 @@ def glob(
         if prefix and not found.paths and pattern.startswith(prefix):
             found = workspace.glob(one_level(pattern.removeprefix(prefix)), path=cwd)
         files = list(found.paths)
+        hint = None if files else misses.explain(found, misses.Wording(), globs=[pattern])
         message = f"Found {len(files)} file(s).{_gaps(found.coverage)}"
+        for notice in filter(None, [hint, *misses.rule_notices(found.coverage)]):
+            message += f" [{notice}]"
         return {"files": files, "count": len(files), "message": message}
 
     return reply(work)

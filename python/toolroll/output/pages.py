@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from toolroll.output import Output, RenderContext
+from toolroll.output import Output, RenderContext, misses
 from toolroll.output.budget import fit_rows, size
 from toolroll.results.search import Coverage, Entry
 
 # The index of a row, and a notice of what is missing from it.
 Cut = tuple[int, str]
+
+_OWN_WORDING = misses.Wording(ignored="include_ignored=true adds them")
 
 
 def entry_label(entry: Entry) -> str:
@@ -37,22 +39,30 @@ def search_page(
     extra: Callable[[int], Sequence[str]] | None = None,
     cuts: Sequence[Cut] = (),
     step: str | None = None,
-    nothing: Output | None = None,
+    nothing: str | None = None,
     hint: str | None = None,
+    wording: misses.Wording = _OWN_WORDING,
 ) -> Output:
     """One page of a walk's rows, with an honest account of what it leaves out.
 
     `extra(rows shown)` gives more notices. `step` is how to see more with a tool that takes no
-    offset. `nothing` has the text and notices for a walk that found no rows at all, and `hint`
-    names a likely mistake behind that.
+    offset. `nothing` is another system's text for a walk that found no rows at all, and `hint`
+    names a likely mistake behind that. `wording` says how the tool is told to see ignored paths.
     """
-    if rows and not (truncated or coverage.skipped or cuts or (extra and extra(len(rows)))):
+    about_rules = misses.rule_notices(coverage)
+    if coverage.ignored and rows:
+        about_rules.append(misses.ignored_notice(wording))
+    is_whole = not (truncated or coverage.skipped or cuts)
+    if rows and is_whole and not about_rules and not (extra and extra(len(rows))):
         text = "\n".join(rows)
         if size(text) <= call.budget:
             return Output(text, metadata={"count": len(rows)})
 
     if rows or offset or coverage.timed_out:
         nothing = None
+    reasons = [hint] if hint else []
+    if coverage.ignored:
+        reasons.append(misses.ignored_notice(wording))
 
     def has_next_page(shown: int) -> bool:
         return not coverage.timed_out and (truncated or shown < len(rows))
@@ -67,10 +77,11 @@ def search_page(
             notices.append(
                 f"{shown} {noun} shown, {more} exist: {step or f'offset={offset + shown}'}"
             )
-        elif nothing:
-            notices += nothing.notices
+        elif nothing is not None:
+            notices += reasons
         elif not rows:
-            notices.append(_nothing_found(noun, offset, coverage, hint))
+            notices.append(_nothing_found(noun, offset, coverage, reasons))
+        notices += about_rules
         if coverage.skipped:
             notices.append(f"incomplete: {coverage.skipped} not searched, {coverage.skip_reason}")
         notices += [notice for row, notice in cuts if row < shown]
@@ -78,7 +89,7 @@ def search_page(
 
     shown = fit_rows(rows, call.budget, notices_for)
     return Output(
-        nothing.text if nothing else "\n".join(rows[:shown]),
+        "\n".join(rows[:shown]) if nothing is None else nothing,
         notices_for(shown),
         {"count": shown},
         truncated=truncated or shown < len(rows) or bool(coverage.skipped or cuts),
@@ -98,20 +109,8 @@ def changed_files_page(call: RenderContext, rows: Sequence[str], notices: Sequen
     return Output("\n".join(rows[:shown]), notices_for(shown), truncated=shown < len(rows))
 
 
-def glob_list_hint(globs: Sequence[str]) -> str | None:
-    """A hint for a glob that matched nothing and looks like a list of globs."""
-    if any("," in glob and "{" not in glob for glob in globs):
-        return "several globs go in braces: {*.c,*.h}"
-    return None
-
-
-def _nothing_found(noun: str, offset: int, coverage: Coverage, hint: str | None) -> str:
+def _nothing_found(noun: str, offset: int, coverage: Coverage, reasons: Sequence[str]) -> str:
     """The notice for an empty page."""
     if offset:
         return f"no {noun} from offset={offset} on"
-    parts = ["no file matches the glob" if coverage.no_files else f"no {noun}"]
-    if hint:
-        parts.append(hint)
-    if coverage.ignored:
-        parts.append("ignored paths were skipped: include_ignored=true adds them")
-    return "; ".join(parts)
+    return "; ".join(["no file matches the glob" if coverage.no_files else f"no {noun}", *reasons])

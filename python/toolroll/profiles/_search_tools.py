@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from toolroll.output import Output, matches, pages
+from toolroll.output import Output, matches, misses, pages
 from toolroll.results.search import Entry, GlobResult, GrepLine, GrepMode, GrepResult, ListResult
 from toolroll.tools import glob
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import explain_miss
 
 SearchResult = GlobResult | GrepResult | ListResult
 
@@ -42,10 +43,16 @@ def page(
     offset: int = 0,
     total: int | None = None,
     cuts: Sequence[pages.Cut] = (),
+    args: Arguments | None = None,
     to_see_ignored: str = "name one as path",
 ) -> Output:
-    """As many of `rows` as fit, or the text `nothing`. `pages.search_page` explains the rest."""
-    ignored = [f"ignored paths were skipped: {to_see_ignored}"] if found.coverage.ignored else []
+    """As many of `rows` as fit, or the text `nothing`. `pages.search_page` explains the rest.
+
+    `args` are those of a glob or a grep, by which an empty result is explained.
+    """
+    hint = None
+    if args is not None and not rows and not isinstance(found, ListResult):
+        hint = explain_miss(found, args)
     output = pages.search_page(
         call,
         rows,
@@ -56,7 +63,9 @@ def page(
         total=total,
         cuts=cuts,
         step=step,
-        nothing=Output(nothing, ignored),
+        nothing=nothing,
+        hint=hint,
+        wording=misses.Wording(ignored=to_see_ignored),
     )
     output.data = found
     return output
@@ -93,7 +102,7 @@ def glob_tool(name: str, *, nothing: str) -> Tool[FindArguments]:
         base = call.operations.locate(args.path or ".").path
         rows = [_relative(path, base, call.config.root) for path in found.paths]
         step = next_step(found, rows, limit)
-        return page(call, found, rows, noun="files", nothing=nothing, step=step)
+        return page(call, found, rows, noun="files", nothing=nothing, step=step, args=args)
 
     description = f"{glob.DESCRIPTION} Results are relative to path."
     return Tool(

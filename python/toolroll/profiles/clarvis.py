@@ -19,6 +19,7 @@ from toolroll.text.patch import parsing
 from toolroll.tools import apply_patch, edit, glob, grep, write
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments
 
 _STREAM_BYTES = 16_384
 _NO_MATCHES = "(no matches)"
@@ -39,12 +40,12 @@ class GlobArguments(Arguments):
     respect_gitignore: bool = True
 
 
-class GrepArguments(Arguments):
-    spellings = {"before": ("B",), "after": ("A",)}
+class GrepArguments(SearchArguments):
+    spellings = grep.GrepArguments.spellings
 
     pattern: str
-    path: str | None = None
-    glob: str | None = Field(None, description="Only these files, e.g. *.ts")
+    path: OneOrMore | None = None
+    glob: OneOrMore | None = Field(None, description="Only these files, e.g. *.ts")
     mode: _search_tools.OutputMode = Field("files_with_matches", alias="output_mode")
     ignore_case: bool = False
     context: int = Field(0, ge=0, le=grep.MAX_CONTEXT, description="Lines around each match")
@@ -101,6 +102,7 @@ def _glob(call: Call, args: GlobArguments) -> Output:
         noun="files",
         nothing=_NO_MATCHES,
         step=_search_tools.NARROW,
+        args=args,
         to_see_ignored="respect_gitignore=false adds them",
     )
 
@@ -138,6 +140,7 @@ def _grep(call: Call, args: GrepArguments) -> Output:
         step=None,
         offset=args.offset,
         cuts=cuts,
+        args=args,
     )
 
 

@@ -15,6 +15,7 @@ from toolroll.requests import EditFile, WriteFile
 from toolroll.tools import grep, write
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments
 
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
@@ -30,10 +31,12 @@ class EditArguments(_edit_tools.EditArguments):
     replace_all: Unadvertised[bool] = False
 
 
-class GrepArguments(Arguments):
+class GrepArguments(SearchArguments):
+    spellings = grep.GrepArguments.spellings
+
     pattern: str
-    path: str | None = None
-    glob: str | None = Field(None, description="Only these files, e.g. *.ts")
+    path: OneOrMore | None = None
+    glob: OneOrMore | None = Field(None, description="Only these files, e.g. *.ts")
     ignore_case: bool = Field(False, alias="ignoreCase")
     literal: bool = Field(False, description="Plain text, not a regex")
     context: int = Field(0, ge=0, le=grep.MAX_CONTEXT, description="Lines around each match")
@@ -118,6 +121,7 @@ def _grep(call: Call, args: GrepArguments) -> Output:
         nothing="No matches found",
         step=_search_tools.next_step(found, rows, limit),
         cuts=cuts,
+        args=args,
     )
 
 

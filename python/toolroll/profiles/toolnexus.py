@@ -12,9 +12,10 @@ from toolroll.profiles import UNLIMITED, _bash_tools, _edit_tools, _read_tools, 
 from toolroll.profiles._common import Unadvertised, profile_of
 from toolroll.requests import ApplyPatch, EditFile, WriteFile
 from toolroll.results.extras import Todo
-from toolroll.tools import apply_patch, question, todowrite, webfetch, write
+from toolroll.tools import apply_patch, grep, question, todowrite, webfetch, write
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments
 
 
 class BashArguments(Arguments):
@@ -30,10 +31,14 @@ class EditArguments(_edit_tools.EditArguments):
     replace_all: bool = Field(False, alias="replaceAll")
 
 
-class GrepArguments(Arguments):
+class GrepArguments(SearchArguments):
+    spellings = grep.GrepArguments.spellings
+
     pattern: str
-    path: str | None = None
-    glob: str | None = Field(None, alias="include", description="Only files that match this glob")
+    path: OneOrMore | None = None
+    glob: OneOrMore | None = Field(
+        None, alias="include", description="Only files that match this glob"
+    )
     limit: int | None = from_limits("grep_matches")
     literal: Unadvertised[bool] = False
     multiline: Unadvertised[bool] = False
@@ -105,7 +110,9 @@ def _grep(call: Call, args: GrepArguments) -> Output:
     )
     rows, cuts = matches.match_rows(call, found, matches.format_line)
     step = _search_tools.next_step(found, rows, limit)
-    return _search_tools.page(call, found, rows, noun="matches", nothing="", step=step, cuts=cuts)
+    return _search_tools.page(
+        call, found, rows, noun="matches", nothing="", step=step, cuts=cuts, args=args
+    )
 
 
 def _patch(call: Call, args: PatchArguments) -> Output:

@@ -16,10 +16,16 @@ __all__ = [
     "GrepResult",
     "IndexStatus",
     "ListResult",
+    "MissReason",
+    "NearMiss",
     "ReadResult",
 ]
 
 EntryKind = Literal["file", "dir", "symlink", "special"]
+MissReason = Literal[
+    "literal", "regex", "case", "unicode", "spacing", "multiline", "word",
+    "hidden", "filtered", "deeper", "folder", "link", "binary",
+]  # fmt: skip
 GrepMode = Literal["content", "files", "count"]
 
 
@@ -65,9 +71,12 @@ class ReadResult:
 class Coverage:
     """What a walk did not look at.
 
-    `ignored` is set only for an empty result: ignore rules or `skip_dirs` left something out.
+    `ignored` says that ignore rules or `skip_dirs` left something out. It is set only for an empty
+    result, or one from inside an ignored folder.
     `skipped` counts the files and folders that could not be searched, and `skip_reason` describes
     the first. `no_files` says that grep's globs or types left no file to search.
+    `rules_dropped` says that the ignore rules from above the root or `path` hide every file, and so
+    were not applied. `bad_rule` is the place of an ignore rule that is too long to apply.
     """
 
     timed_out: bool = False
@@ -75,6 +84,22 @@ class Coverage:
     skipped: int = 0
     skip_reason: str | None = None
     no_files: bool = False
+    rules_dropped: bool = False
+    bad_rule: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NearMiss:
+    """What a slightly different search would have found, when one found nothing.
+
+    `path` is None for a guess that the tree was too large to check. `line` is set for a match in a
+    text file. `retry` is the regex or glob that finds it, or the encoding that reads a binary file.
+    """
+
+    reason: MissReason
+    path: str | None = None
+    line: int | None = None
+    retry: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +134,7 @@ class GlobResult:
     paths: tuple[str, ...]
     truncated: bool
     coverage: Coverage
+    near_miss: NearMiss | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +166,7 @@ class GrepResult:
     counts: Mapping[str, int]
     truncated: bool
     coverage: Coverage
+    near_miss: NearMiss | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:

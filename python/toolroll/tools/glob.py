@@ -1,15 +1,13 @@
 """The glob tool."""
 
-from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
 
-from toolroll.errors import ToolError
 from toolroll.output import Output, pages
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
-from toolroll.tools.search_arguments import OneOrMore, SearchArguments, as_list
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments, explain_miss
 
 
 class GlobArguments(SearchArguments):
@@ -52,19 +50,10 @@ def run(call: Call, args: GlobArguments) -> Output:
         offset=args.offset,
         truncated=found.truncated,
         coverage=found.coverage,
-        hint=None if found.paths else _hint(call, args),
+        hint=None if found.paths else explain_miss(found, args),
     )
     output.data = found
     return output
-
-
-def _hint(call: Call, args: GlobArguments) -> str | None:
-    """The likely mistake behind a glob that found nothing, if one can be told."""
-    if isinstance(args.pattern, str) and set(args.pattern).isdisjoint("*?[{!"):
-        with suppress(ToolError):
-            if call.workspace.glob(f"{args.pattern}/**", path=args.path, limit=1).paths:
-                return "that is a folder: add /** for its files"
-    return pages.glob_list_hint(as_list(args.pattern))
 
 
 TOOL = Tool(

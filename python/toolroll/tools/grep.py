@@ -1,16 +1,15 @@
 """The grep tool."""
 
-import re
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from toolroll.config import Config
 from toolroll.output import Output, matches, pages
-from toolroll.results.search import GrepMode, GrepResult
+from toolroll.results.search import GrepMode
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
-from toolroll.tools.search_arguments import OneOrMore, SearchArguments, as_list
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments, explain_miss
 
 MAX_CONTEXT = 1000
 
@@ -106,22 +105,10 @@ def run(call: Call, args: GrepArguments) -> Output:
         truncated=found.truncated,
         coverage=found.coverage,
         cuts=cuts,
-        hint=None if rows else _hint(args, found),
+        hint=None if rows else explain_miss(found, args, can_decode=True),
     )
     output.data = found
     return output
-
-
-def _hint(args: GrepArguments, found: GrepResult) -> str | None:
-    """The likely mistake behind a search that found nothing, if one can be told."""
-    if found.coverage.no_files:
-        globs = as_list(args.glob)
-        if hint := pages.glob_list_hint(globs):
-            return hint
-        return "it is relative to path" if args.path and "/" in "".join(globs) else None
-    if not args.literal and re.search(r"[\w)]\\\|[\w(]", args.pattern):
-        return "for alternatives write |, not \\|"
-    return None
 
 
 TOOL = Tool(

@@ -1,11 +1,14 @@
-"""What the arguments of searches share: lists in place of strings, and other tools' switches."""
+"""What the arguments of searches share: lists for strings, other tools' switches, and advice."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema, model_validator
 
+from toolroll.output import misses
+from toolroll.results.search import GlobResult, GrepResult
 from toolroll.tools.arguments import Arguments, parse_json
 
 # Other tools' switches, in lower case and without separators: our argument, its value when the
@@ -46,6 +49,43 @@ OneOrMore = Annotated[
 def as_list(value: str | list[str] | None) -> list[str]:
     """The strings of an argument that takes one or more."""
     return [value] if isinstance(value, str) else value or []
+
+
+def explain_miss(
+    found: GlobResult | GrepResult, args: Arguments, *, can_decode: bool = False
+) -> str | None:
+    """The hint for a search that found nothing, by the arguments that its tool has.
+
+    `can_decode` says that the read tool beside it takes an encoding.
+    """
+    given = args.__dict__
+    is_grep = isinstance(found, GrepResult)
+    return misses.explain(
+        found,
+        _wording(type(args), can_decode),
+        pattern=given["pattern"] if is_grep else "",
+        literal=given.get("literal", False),
+        globs=as_list(given.get("glob" if is_grep else "pattern")),
+        has_path=bool(given.get("path")),
+    )
+
+
+@cache
+def _wording(model: type[Arguments], can_decode: bool) -> misses.Wording:
+    """Advice that uses the switches of `model`, under the names that it gives them."""
+
+    def switch(field: str, value: str = "true") -> str | None:
+        info = model.model_fields.get(field)
+        return f"set {info.alias or field}={value}" if info else None
+
+    return misses.Wording(
+        literal=switch("literal"),
+        regex=switch("literal", "false"),
+        case=switch("ignore_case"),
+        multiline=switch("multiline"),
+        hidden=switch("include_hidden") or "give that as path",
+        can_decode=can_decode,
+    )
 
 
 class SearchArguments(Arguments):

@@ -3,7 +3,9 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi};
-use toolroll_core::{Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, Status, name};
+use toolroll_core::{
+    Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, NearMiss, Status, name,
+};
 
 use crate::codec::PyTextForm;
 use crate::location::PyLocation;
@@ -74,6 +76,7 @@ pub struct ResultClasses {
     image: Py<PyType>,
     index_status: Py<PyType>,
     list_result: Py<PyType>,
+    near_miss: Py<PyType>,
     read_result: Py<PyType>,
     /// `Coverage()`, which most results share.
     full_coverage: Py<PyAny>,
@@ -95,6 +98,7 @@ impl ResultClasses {
             image: py.import("toolroll.results")?.getattr("Image")?.cast_into()?.unbind(),
             index_status: class("IndexStatus")?,
             list_result: class("ListResult")?,
+            near_miss: class("NearMiss")?,
             read_result: class("ReadResult")?,
         })
     }
@@ -158,6 +162,7 @@ impl ResultClasses {
             paths: PyTuple::new(py, page.paths.iter().map(|path| name::show(path)))?,
             truncated: page.more || page.coverage.timed_out,
             coverage: self.coverage(py, page.coverage)?,
+            near_miss: page.near_miss.map(|near| self.near_miss(py, near)).transpose()?,
         })
     }
 
@@ -192,6 +197,7 @@ impl ResultClasses {
             counts: counts,
             truncated: page.more || page.coverage.timed_out,
             coverage: self.coverage(py, page.coverage)?,
+            near_miss: page.near_miss.map(|near| self.near_miss(py, near)).transpose()?,
         })
     }
 
@@ -217,6 +223,15 @@ impl ResultClasses {
         })
     }
 
+    fn near_miss<'py>(&self, py: Python<'py>, near: NearMiss) -> PyResult<Object<'py>> {
+        construct!(py, self.near_miss, {
+            reason: near.reason.as_str(),
+            path: near.path.map(|path| name::show(&path)),
+            line: near.line,
+            retry: near.retry,
+        })
+    }
+
     fn coverage<'py>(&self, py: Python<'py>, coverage: Coverage) -> PyResult<Object<'py>> {
         if coverage == Coverage::default() {
             return Ok(self.full_coverage.bind(py).clone());
@@ -227,6 +242,8 @@ impl ResultClasses {
             skipped: coverage.skipped,
             skip_reason: coverage.skip_reason,
             no_files: coverage.no_files,
+            rules_dropped: coverage.rules_dropped,
+            bad_rule: coverage.bad_rule,
         })
     }
 }

@@ -50,6 +50,12 @@ impl<'a> Deadline<'a> {
         self
     }
 
+    /// A deadline for a side task: at most `budget` from now, and no later than this one.
+    pub(crate) fn within(&self, budget: Duration) -> Deadline<'a> {
+        let left = self.timeout.saturating_sub(self.elapsed());
+        Deadline { interrupt: self.interrupt, ..Deadline::new(left.min(budget), self.cancel) }
+    }
+
     /// How long the call has run.
     pub(crate) fn elapsed(&self) -> Duration {
         self.start.elapsed()

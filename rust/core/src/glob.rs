@@ -1,10 +1,11 @@
 //! The glob operation: the files whose paths match a pattern, one page at a time.
 
 use std::cmp::Reverse;
-use std::io;
 
+use crate::glob_matcher::LooseGlobs;
+use crate::near_miss::{self, NearMiss};
 use crate::source::Kind;
-use crate::walk::{Filter, Start, Starts, Visitor, WalkEntry};
+use crate::walk::{FileFinder, Filter, Start, Starts, Walked};
 use crate::{Access, Coverage, Deadline, Engine, EscapedPath, Page, Result, Scope};
 
 /// Which files to find.
@@ -36,49 +37,43 @@ pub struct GlobPage {
     pub more: bool,
     /// What was not looked at.
     pub coverage: Coverage,
-}
-
-/// The visitor that takes every file that a walk selects.
-pub(crate) struct FileFinder {
-    /// Whether to `stat` each file for the time of its last change.
-    pub with_times: bool,
-}
-
-impl Visitor for FileFinder {
-    /// That time in nanoseconds, or 0 if it is not wanted.
-    type Item = i64;
-    type Local = ();
-    const BATCH: usize = 512;
-
-    fn local(&self) {}
-
-    fn visit(&self, _: &mut (), entry: &WalkEntry<'_>) -> io::Result<Option<(i64, usize)>> {
-        let modified_ns = if self.with_times { entry.stat()?.modified_ns } else { 0 };
-        Ok(Some((modified_ns, 1)))
-    }
+    /// If there is no such file, what comes nearest.
+    pub near_miss: Option<NearMiss>,
 }
 
 impl Engine {
     /// A page of the matching files.
     pub fn glob(&self, request: &GlobRequest, deadline: &Deadline<'_>) -> Result<GlobPage> {
+        let mut bases = Vec::new();
         let starts = Starts::gather(&request.paths, |path| {
             let base = self.locate(path, Access::READ)?;
             base.require(Kind::Folder)?;
+            bases.push(base.clone());
             Start::of_glob(&self.confinement, &base, &request.patterns, false)
         })?;
         let page = request.page;
         let newest_first = request.order == GlobOrder::NewestFirst;
         // A walk goes in path order, so only in that order can it stop early.
         let need = if newest_first { usize::MAX } else { page.need() };
-        let walker = self.walker(Filter::new(request.scope), deadline);
-        let (mut files, mut coverage) =
-            walker.run(&starts.found, &FileFinder { with_times: newest_first }, need)?;
+        let look_alikes = LooseGlobs::new(&request.patterns);
+        let walker = self.walker(Filter { look_alikes, ..Filter::new(request.scope) }, deadline);
+        let finder = FileFinder { with_times: newest_first };
+        let Walked { items: mut files, mut coverage, mut seen } =
+            walker.run_noting(&starts.found, &finder, need)?;
         starts.report_missing(&mut coverage);
+        let mut near_miss = None;
+        if files.is_empty() && !coverage.timed_out {
+            let named = |base| Start::named_folder(&self.confinement, base, &request.patterns);
+            let folders = bases.iter().filter_map(named);
+            seen.look_alikes.extend(folders.map(|folder| (folder.shown, Kind::Folder)));
+            near_miss =
+                near_miss::unless_failed(self.near_name(&walker, &bases, &starts.found, seen))?;
+        }
         if newest_first {
             files.sort_by_key(|file| Reverse(file.item));
         }
         let more = files.len() >= page.need();
         let paths = files.into_iter().skip(page.offset).take(page.limit).map(|file| file.path);
-        Ok(GlobPage { paths: paths.collect(), more, coverage })
+        Ok(GlobPage { paths: paths.collect(), more, coverage, near_miss })
     }
 }

@@ -6,7 +6,8 @@
 //!    files), `glob_matcher`, `codec`, `name`, `deadline` and `parallel`.
 //! 2. `tree`, the folder tree in memory, and `index`, which keeps one up to date.
 //! 3. `walk`, the one walker, and `engine`, which holds what a workspace's walks share.
-//! 4. The operations, each a method of `Engine`: `read`, `list`, `glob` and `grep`.
+//! 4. The operations, each a method of `Engine`: `read`, `list`, `glob` and `grep`. The last two
+//!    share `near_miss`.
 //!
 //! This code runs inside someone else's process. So it has no print statement, never aborts, maps
 //! no workspace file and keeps no global thread pool, and its long loops poll a [`Deadline`].
@@ -24,6 +25,7 @@ mod grep;
 mod index;
 mod list;
 pub mod name;
+mod near_miss;
 mod parallel;
 mod read;
 mod rules;
@@ -42,6 +44,7 @@ pub use glob::{GlobOrder, GlobPage, GlobRequest};
 pub use grep::{GrepMode, GrepPage, GrepRequest, PatternOptions};
 pub use index::{IndexMode, IndexSettings, Status};
 pub use list::{ListPage, ListRequest};
+pub use near_miss::NearMiss;
 pub use read::{FileRead, Image, ImageRead, ReadLimits, ReadRequest, digest};
 pub use rules::GitEnvironment;
 pub use walk::{Coverage, Page, Scope};

@@ -15,8 +15,10 @@ from toolroll.output.words import counted
 from toolroll.profiles import _search_tools
 from toolroll.profiles._common import Unadvertised, with_budget, with_header
 from toolroll.results.search import Coverage, Entry, GrepResult, ListResult
+from toolroll.tools import grep
 from toolroll.tools.arguments import Arguments, from_limits
 from toolroll.tools.definition import Call, Tool
+from toolroll.tools.search_arguments import OneOrMore, SearchArguments
 
 _LIST_BYTES = 14_000
 _MAX_RESULTS = 60
@@ -38,9 +40,11 @@ class GlobArguments(Arguments):
     limit: int | None = from_limits("glob_paths", "At most the default")
 
 
-class GrepArguments(Arguments):
+class GrepArguments(SearchArguments):
+    spellings = grep.GrepArguments.spellings
+
     pattern: str
-    path: str | None = Field(None, description="File, folder or glob")
+    path: OneOrMore | None = Field(None, description="File, folder or glob")
     mode: _search_tools.OutputMode = Field("content", alias="outputMode")
     ignore_case: bool = Field(False, alias="ignoreCase")
     include_hidden: bool = Field(False, alias="includeHidden")
@@ -113,7 +117,13 @@ def _glob(call: Call, args: GlobArguments) -> Output:
         len(found.paths),
         lambda shown: f"{counted(shown, 'match')} for {quoted}:",
         lambda call: _search_tools.page(
-            call, found, found.paths, noun="files", nothing=nothing, step=_search_tools.NARROW
+            call,
+            found,
+            found.paths,
+            noun="files",
+            nothing=nothing,
+            step=_search_tools.NARROW,
+            args=args,
         ),
     )
 
@@ -156,7 +166,7 @@ def _search(call: Call, args: GrepArguments, *, literal: bool) -> Output:
         noun = "matches" if args.mode == "content" else "files"
         nothing, step = f"No matches for {quoted}.", _search_tools.NARROW
         return _search_tools.page(
-            call, found, rows, noun=noun, nothing=nothing, step=step, cuts=cuts
+            call, found, rows, noun=noun, nothing=nothing, step=step, cuts=cuts, args=args
         )
 
     return with_header(call, len(rows), header, render)

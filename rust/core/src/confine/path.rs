@@ -17,6 +17,7 @@ use crate::name;
 /// A path or a glob as tools take and show it, relative to the main root or absolute.
 ///
 /// It is not the name of any file until it is [unescaped](EscapedPath::unescape).
+#[derive(Clone)]
 pub struct EscapedPath(Vec<u8>);
 
 impl EscapedPath {

@@ -4,12 +4,14 @@
 //! [`Globs::admits`] at each file. So it opens only the folders in which something can match.
 
 mod braces;
+mod loose;
 mod segment;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
+pub(crate) use loose::{Difference, LooseGlobs, escape};
 use segment::Segment;
 
 use crate::{Code, Result, name};
@@ -157,6 +159,14 @@ impl Globs {
             Some(alternative) => !alternative.negated,
             None => !self.has_positive,
         }
+    }
+
+    /// Whether the file at the relative `path` is selected.
+    pub fn admits_path(&self, path: &[u8]) -> bool {
+        let (folders, file) = name::split_last(path);
+        name::components(folders)
+            .try_fold(self.start(), |progress, folder| self.enter(&progress, folder))
+            .is_some_and(|progress| self.admits(&progress, file))
     }
 
     /// The progress inside the folder `name`, or `None` if nothing in it can be selected.

@@ -1,18 +1,11 @@
 use super::*;
 
-fn admits(globs: &Globs, path: &[u8]) -> bool {
-    let (folders, file) = name::split_last(path);
-    name::components(folders)
-        .try_fold(globs.start(), |progress, folder| globs.enter(&progress, folder))
-        .is_some_and(|progress| globs.admits(&progress, file))
-}
-
 fn admits_by_branches(pattern: &str, path: &[u8]) -> bool {
     Globs::branches(&[pattern]).unwrap().iter().any(|branch| match &branch.rest {
         None => branch.prefix == path,
-        Some(rest) if branch.prefix.is_empty() => admits(rest, path),
+        Some(rest) if branch.prefix.is_empty() => rest.admits_path(path),
         Some(rest) => name::below(&branch.prefix, path)
-            .is_some_and(|below| !below.is_empty() && admits(rest, below)),
+            .is_some_and(|below| !below.is_empty() && rest.admits_path(below)),
     })
 }
 
@@ -40,7 +33,7 @@ fn matching_and_prefix_splitting_agree_with_globset() {
             let names = (0..random.usize(1..4)).map(|_| pick(&mut random, &["a", "b", "c"], 3));
             let path = names.collect::<Vec<_>>().join("/");
             let expected = oracle.is_match(&path);
-            assert_eq!(admits(&globs, path.as_bytes()), expected, "{pattern} {path}");
+            assert_eq!(globs.admits_path(path.as_bytes()), expected, "{pattern} {path}");
             assert_eq!(admits_by_branches(&pattern, path.as_bytes()), expected, "{pattern} {path}");
             if expected && let Some(needles) = globs.needles() {
                 let name = format!("/{}/", path.rsplit('/').next().unwrap());
@@ -63,7 +56,7 @@ fn any_text_is_a_glob_or_a_clean_error() {
                 let name = [b"/", name::split_last(path.as_bytes()).1, b"/"].concat();
                 let held = |needle: &Vec<u8>| memchr::memmem::find(&name, needle).is_some();
                 let possible = globs.needles().is_none_or(|needles| needles.iter().any(held));
-                assert!(possible || !admits(&globs, path.as_bytes()), "{pattern} {path}");
+                assert!(possible || !globs.admits_path(path.as_bytes()), "{pattern} {path}");
             }
             (Err(error), branches) => {
                 assert_eq!(error.code, Code::InvalidInput);
@@ -77,5 +70,5 @@ fn any_text_is_a_glob_or_a_clean_error() {
 fn a_question_mark_is_one_character_and_brackets_are_also_text() {
     let globs = Globs::new(&["app/[id]/?.ts"]).unwrap();
     let paths = ["app/[id]/é.ts", "app/i/a.ts", "app/id/a.ts", "app/i/ab.ts"];
-    assert_eq!(paths.map(|path| admits(&globs, path.as_bytes())), [true, true, false, false]);
+    assert_eq!(paths.map(|path| globs.admits_path(path.as_bytes())), [true, true, false, false]);
 }

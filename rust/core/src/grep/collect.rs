@@ -34,6 +34,8 @@ pub(super) struct Hits {
     pub count: usize,
     /// The matching lines and their context, if lines are kept.
     pub lines: Vec<Line>,
+    /// Whether the file was passed over because it is binary.
+    pub is_binary: bool,
 }
 
 impl Hits {

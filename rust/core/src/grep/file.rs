@@ -176,6 +176,7 @@ impl FileSearch<'_, '_> {
             return Ok(());
         }
         *collector = new_collector();
+        collector.hits.is_binary = form.is_none();
         let Some(form) = form else { return Ok(()) };
         let text = Decoder::new(stream(form.bom as u64), form);
         self.searchers.get(self.with_lines, true).search_reader(self.pattern, text, collector)

@@ -3,33 +3,41 @@
 //! The pattern is parsed (`syntax`, `cost`) and compiled (`pattern`, which is `regular` or
 //! `backtrack`). A walk then visits the files that the index cannot rule out. Each is searched
 //! (`file`), its matches become lines (`collect`), and this module cuts the page from them.
+//! If there are none, `probe` tries the pattern's `variants`.
 
 mod backtrack;
 mod collect;
 mod cost;
 mod file;
+mod mend;
 mod pattern;
+mod probe;
 mod regular;
 mod request;
 mod results;
 mod syntax;
+mod variants;
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use collect::{Hits, Quota};
 use file::FileSearcher;
 use pattern::Pattern;
+use probe::Miss;
 pub use request::{GrepMode, GrepRequest, PatternOptions};
 use results::FileMatches;
 pub use results::GrepPage;
 
 use crate::codec::StatedEncodings;
-use crate::glob::FileFinder;
-use crate::glob_matcher::{Globs, has_wildcards};
+use crate::glob_matcher::{Globs, LooseGlobs, has_wildcards};
 use crate::index::Query;
+use crate::near_miss::{self, NearMiss};
 use crate::source::Kind;
-use crate::walk::{Filter, Start, Starts, Visited, Visitor, WalkEntry, Walker};
-use crate::{Access, Code, Deadline, Engine, EscapedPath, Result, read};
+use crate::walk::{
+    FileFinder, Filter, Seen, Start, Starts, Visited, Visitor, WalkEntry, Walked, Walker,
+};
+use crate::{Access, Code, Coverage, Deadline, Engine, EscapedPath, Result, read};
 
 /// The visitor that searches each file of a walk.
 struct Grep<'a> {
@@ -41,6 +49,8 @@ struct Grep<'a> {
     quota: Quota,
     /// The files whose encoding was stated.
     encodings: &'a StatedEncodings,
+    /// Set once a file has turned out to be binary.
+    met_binary: AtomicBool,
 }
 
 /// A file in which the walk found a match.
@@ -64,7 +74,13 @@ impl<'a> Grep<'a> {
         };
         let with_lines = request.mode == GrepMode::Content && !request.must_count_first();
         let pattern = Pattern::new(&request.pattern, request.options, deadline)?;
-        Ok(Grep { request, pattern, quota: Quota { skip: 0, take, with_lines }, encodings })
+        Ok(Grep {
+            request,
+            pattern,
+            quota: Quota { skip: 0, take, with_lines },
+            encodings,
+            met_binary: AtomicBool::new(false),
+        })
     }
 
     /// How many results a file with `matches` counts as.
@@ -91,6 +107,9 @@ impl<'a> Visitor for Grep<'a> {
         entry: &WalkEntry<'_>,
     ) -> io::Result<Option<(MatchingFile, usize)>> {
         let hits = searcher.search(entry, self.quota)?;
+        if hits.is_binary {
+            self.met_binary.store(true, Relaxed);
+        }
         if hits.count == 0 {
             return Ok(None);
         }
@@ -104,14 +123,21 @@ impl Engine {
     /// A page of matches, by file.
     pub fn grep(&self, request: &GrepRequest, deadline: &Deadline<'_>) -> Result<GrepPage> {
         let grep = Grep::new(request, &self.encodings, deadline)?;
-        let filter = Filter { globs: Globs::new(&request.globs)?, ..Filter::new(request.scope) };
-        let filter = filter.with_types(&request.types)?;
         let starts = Starts::gather(&request.paths, |path| self.grep_starts(path))?;
+        let globs = starts.relative_globs(&request.globs);
+        let filter = Filter {
+            globs: Globs::new(&globs)?,
+            look_alikes: LooseGlobs::new(&globs),
+            ..Filter::new(request.scope)
+        };
+        let filter = filter.with_types(&request.types)?;
         let query = || if request.invert { Query::All } else { grep.pattern.query() };
         let walker = Walker { query: Some(&query), ..self.walker(filter, deadline) };
-        let (files, mut coverage) = walker.run(&starts.found, &grep, request.page.need())?;
+        let Walked { items: files, mut coverage, seen } =
+            walker.run_noting(&starts.found, &grep, request.page.need())?;
         starts.report_missing(&mut coverage);
 
+        let mut near_miss = None;
         if files.is_empty() {
             // A walk passes over binary files in silence, but one that was named is an error.
             if let [start] = &starts.found[..]
@@ -120,14 +146,8 @@ impl Engine {
             {
                 read::require_text(&start.location)?;
             }
-            let is_filtered = !request.globs.is_empty()
-                || !request.types.is_empty()
-                || starts.found.iter().any(Start::has_pattern);
-            if is_filtered && !coverage.timed_out {
-                let walker = Walker { query: None, ..walker };
-                let (first, seen) =
-                    walker.run(&starts.found, &FileFinder { with_times: false }, 1)?;
-                coverage.no_files = first.is_empty() && !seen.timed_out;
+            if !coverage.timed_out {
+                near_miss = self.explain_miss(&grep, walker, &starts.found, seen, &mut coverage)?;
             }
         }
 
@@ -141,7 +161,47 @@ impl Engine {
         }
         let shown: usize = files.iter().map(|file| grep.weight(file.count)).sum();
         let more = found.saturating_sub(request.page.offset) > shown;
-        Ok(GrepPage { files, more, coverage })
+        Ok(GrepPage { files, more, coverage, near_miss })
+    }
+
+    /// What comes nearest to a search that found nothing. It also sets `coverage.no_files`.
+    fn explain_miss(
+        &self,
+        grep: &Grep<'_>,
+        walker: Walker<'_>,
+        starts: &[Start],
+        mut seen: Seen,
+        coverage: &mut Coverage,
+    ) -> Result<Option<NearMiss>> {
+        let request = grep.request;
+        let walker = Walker { query: None, ..walker };
+        let is_filtered = !request.globs.is_empty()
+            || !request.types.is_empty()
+            || starts.iter().any(Start::has_pattern);
+        if is_filtered && !seen.visited {
+            coverage.no_files = true;
+            // The index may have ruled out the files by their content, before their names were seen.
+            if seen.indexed {
+                let first = walker.run_noting(starts, &FileFinder { with_times: false }, 1)?;
+                coverage.no_files = first.items.is_empty() && !first.coverage.timed_out;
+                if coverage.no_files {
+                    seen = first.seen;
+                }
+            }
+        }
+        near_miss::unless_failed(if coverage.no_files {
+            let bases: Vec<_> = starts.iter().map(|start| start.location.clone()).collect();
+            self.near_name(&walker, &bases, starts, seen)
+        } else if request.invert {
+            Ok(None)
+        } else {
+            let met_binary = grep.met_binary.load(Relaxed);
+            let (pattern, filter) = (&grep.pattern, &walker.filter);
+            self.near_match(
+                Miss { request, pattern, starts, filter, seen, met_binary },
+                walker.deadline,
+            )
+        })
     }
 
     /// Where a search of `path` starts. It is read as a glob only if nothing has that very name.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use grep_matcher::{LineMatchKind, LineTerminator, Match, Matcher, NoCaptures};
+use regex_syntax::hir::Hir;
 
 use super::backtrack::Backtracker;
 use super::regular::Regular;
@@ -25,8 +26,7 @@ impl<'a> Pattern<'a> {
     pub fn new(text: &str, options: PatternOptions, deadline: &'a Deadline<'a>) -> Result<Self> {
         match syntax::parse(text, options, options.multiline)? {
             Parsed::Regular(hir) => {
-                let anchored = hir.properties().look_set().contains_anchor_haystack();
-                let spans_lines = options.multiline && (anchored || syntax::can_match(&hir, b'\n'));
+                let spans_lines = spans_lines(&hir, options);
                 Ok(Pattern::Regular(Regular::new(hir, &[], spans_lines, deadline)?))
             }
             Parsed::NeedsBacktracking => {
@@ -45,6 +45,14 @@ impl<'a> Pattern<'a> {
         Query::plan(&self.superset().hir, self.spans_lines())
     }
 
+    /// [`Pattern::query`] without compiling. `None` unless `text` is a regular pattern.
+    pub fn query_for(text: &str, options: PatternOptions) -> Option<Query> {
+        match syntax::parse(text, options, options.multiline).ok()? {
+            Parsed::Regular(hir) => Some(Query::plan(&hir, spans_lines(&hir, options))),
+            Parsed::NeedsBacktracking => None,
+        }
+    }
+
     /// A regular pattern that matches at least wherever this one does.
     fn superset(&self) -> &Regular<'a> {
         match self {
@@ -52,6 +60,12 @@ impl<'a> Pattern<'a> {
             Pattern::Backtracking(backtracker) => &backtracker.prefilter,
         }
     }
+}
+
+/// Whether the matches of `hir` must be sought in the whole file.
+fn spans_lines(hir: &Hir, options: PatternOptions) -> bool {
+    let anchored = hir.properties().look_set().contains_anchor_haystack();
+    options.multiline && (anchored || syntax::can_match(hir, b'\n'))
 }
 
 impl Matcher for Pattern<'_> {

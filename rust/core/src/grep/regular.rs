@@ -127,6 +127,11 @@ impl<'a> Regular<'a> {
         if at > text.len() {
             return Ok(None);
         }
+        // Each of a file's matches may take a pass over all the rest of it, and the searcher goes
+        // from one to the next without a word for as long as they are on adjacent lines.
+        if self.spans_lines {
+            self.deadline.check()?;
+        }
         match &self.compiled {
             Compiled::Text(finder) => {
                 let found = finder.find(&text[at..]);

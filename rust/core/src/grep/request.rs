@@ -30,6 +30,7 @@ pub enum GrepMode {
 }
 
 /// What to search for, and where. A cap that is not wanted is `usize::MAX`.
+#[derive(Clone)]
 pub struct GrepRequest {
     /// The regex or text to find.
     pub pattern: String,

@@ -1,6 +1,6 @@
 //! What a search gives.
 
-use crate::Coverage;
+use crate::{Coverage, NearMiss};
 
 /// One page of a search.
 pub struct GrepPage {
@@ -10,6 +10,8 @@ pub struct GrepPage {
     pub more: bool,
     /// What was not looked at.
     pub coverage: Coverage,
+    /// If nothing matches, what comes nearest.
+    pub near_miss: Option<NearMiss>,
 }
 
 /// A file's part of a page.

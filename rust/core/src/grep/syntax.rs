@@ -8,6 +8,7 @@ use regex_syntax::hir::translate::TranslatorBuilder;
 use regex_syntax::hir::{Capture, Class, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
 use super::cost::Cost;
+use super::mend;
 use super::request::PatternOptions;
 use crate::{Code, Error, Result};
 
@@ -17,6 +18,9 @@ const MAX_NESTING: u32 = 100;
 const SHOWN_CHARS: usize = 30;
 /// The most ranges in a class that is not large. A large one, such as `\w`, is slow to compile.
 const FEW_RANGES: usize = 50;
+
+/// The characters that mean something in a regex.
+pub(super) const METACHARACTERS: &str = "\\.+*?()|[]{}^$";
 
 /// A parsed pattern, or the finding that only a backtracking engine can run it.
 pub(super) enum Parsed {
@@ -31,7 +35,7 @@ pub(super) fn parse(pattern: &str, options: PatternOptions, crlf: bool) -> Resul
         let message = format!("The pattern is longer than {MAX_PATTERN_BYTES} bytes. Shorten it.");
         return Err(Code::InvalidInput.because(message));
     }
-    let plain = options.literal || !pattern.contains(|c| "\\.+*?()|[]{}^$".contains(c));
+    let plain = options.literal || !has_metacharacters(pattern);
     let hir = if plain && !options.ignore_case {
         Hir::literal(pattern.as_bytes())
     } else {
@@ -50,6 +54,11 @@ pub(super) fn parse(pattern: &str, options: PatternOptions, crlf: bool) -> Resul
     };
     let [start, end] = [Look::WordStartHalfUnicode, Look::WordEndHalfUnicode].map(Hir::look);
     Ok(Parsed::Regular(if options.word { Hir::concat(vec![start, hir, end]) } else { hir }))
+}
+
+/// Whether `pattern` means anything else as a regex than as plain text.
+pub(super) fn has_metacharacters(pattern: &str) -> bool {
+    pattern.contains(|c| METACHARACTERS.contains(c))
 }
 
 /// Whether `error` is only about a feature that the backtracking engine has.
@@ -74,9 +83,14 @@ pub(super) fn syntax_error(pattern: &str, offset: usize, what: &dyn std::fmt::Di
     let (before, rest) = pattern.split_at_checked(offset).unwrap_or((pattern, ""));
     let place = before.chars().count() + 1;
     let near: String = rest.chars().take(SHOWN_CHARS).collect();
-    let fix = match rest.chars().next() {
-        Some('*') if before.is_empty() => "Write .* for any text, or set literal=true".to_owned(),
-        Some(c) if "()[]{}*+?".contains(c) => format!("Escape it as \\{c}, or set literal=true"),
+    let fix = match (rest.chars().next(), mend::mend(pattern)) {
+        (Some('*'), _) if before.is_empty() && mend::is_valid(&format!(".{pattern}")) => {
+            "Write .* for any text, or set literal=true".to_owned()
+        }
+        (Some(c), Some(mended)) if mended == format!("{before}\\{rest}") => {
+            format!("Escape it as \\{c}, or set literal=true")
+        }
+        (_, Some(mended)) => format!("Write `{mended}`, or set literal=true"),
         _ => "Fix it, or set literal=true".to_owned(),
     };
     Code::BadRegex.because(format!("Bad regex at character {place}, `{near}`: {what}. {fix}."))

@@ -1,15 +1,19 @@
 //! Finding and reading the ignore files of one folder.
 
-use std::io::{self, Read};
+use std::io;
 
-use crate::error::is_vanishing;
+use super::git_config::{UserConfig, resolve};
+use super::small_file::read_config;
 use crate::name;
-use crate::source::{Folder, Kind, Stream};
+use crate::source::{Folder, Kind};
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
 /// The most [`weight`] that one file's rules may have. Compiling takes about a kilobyte for each
 /// unit, and cannot be interrupted.
 const MAX_WEIGHT: usize = 200_000;
+
+/// A longer rule is passed over. It is longer than any path, and could fail the rules that are
+/// compiled with it.
+pub(super) const MAX_RULE_BYTES: usize = 4096;
 
 /// The names in a folder that bear on its rules: the ignore files, and the marks of a repository.
 pub(crate) const RULE_NAMES: [&[u8]; 5] =
@@ -30,6 +34,27 @@ pub(super) enum RuleKind {
     GitGlobal,
 }
 
+impl RuleKind {
+    /// What a file of this kind is called, from the folder that it applies to.
+    fn file_name(self) -> &'static [u8] {
+        match self {
+            RuleKind::RgIgnore => b".rgignore",
+            RuleKind::Ignore => b".ignore",
+            RuleKind::GitIgnore => b".gitignore",
+            RuleKind::GitExclude => b".git/info/exclude",
+            RuleKind::GitGlobal => b"core.excludesFile",
+        }
+    }
+}
+
+/// A rule that was passed over because of its length.
+pub(crate) struct LongRule {
+    /// The absolute path of its file, or the name of the setting that points to it.
+    pub path: Vec<u8>,
+    /// Its line, from 1.
+    pub line: usize,
+}
+
 /// The text of one folder's ignore files.
 #[derive(Default, PartialEq)]
 pub(crate) struct RuleFiles {
@@ -45,6 +70,7 @@ impl RuleFiles {
     pub fn load(
         folder: &dyn Folder,
         prefix: &[u8],
+        user: &UserConfig,
         may_exist: impl Fn(&[u8]) -> bool,
     ) -> io::Result<RuleFiles> {
         let mut files = RuleFiles::default();
@@ -57,12 +83,19 @@ impl RuleFiles {
         }
         let stat = |name| if may_exist(name) { folder.stat(&path(name)).ok() } else { None };
         if let Some(git) = stat(b".git") {
-            let common = match git.kind {
+            let elsewhere = match git.kind {
                 Kind::Folder => None,
                 _ => common_git_folder(folder, prefix)?,
             };
-            let exclude = name::join(&common.unwrap_or_else(|| path(b".git")), b"info/exclude");
+            let common = elsewhere.unwrap_or_else(|| path(b".git"));
+            let exclude = name::join(&common, b"info/exclude");
             files.add(RuleKind::GitExclude, read_rules(folder, &exclude)?);
+            if let Some(own) = user.excludes_file_for(folder, &name::join(&common, b"config"))? {
+                // It is kept even if it is empty, since it takes the global file's place.
+                files
+                    .texts
+                    .push((RuleKind::GitGlobal, read_rules(folder, &resolve(prefix, &own))?));
+            }
             files.is_repository = true;
         } else {
             files.is_repository = stat(b".jj").is_some();
@@ -77,23 +110,35 @@ impl RuleFiles {
         }
     }
 
+    /// The first rule that is too long, if these are the files of the absolute `folder`.
+    pub(super) fn long_rule(&self, folder: &[u8]) -> Option<LongRule> {
+        self.texts.iter().filter(|(_, text)| text.len() > MAX_RULE_BYTES).find_map(
+            |(kind, text)| {
+                let is_long = |line: &[u8]| line.len() > MAX_RULE_BYTES && !line.starts_with(b"#");
+                let line = 1 + text.split(|&byte| byte == b'\n').position(is_long)?;
+                let path = match kind {
+                    RuleKind::GitGlobal => kind.file_name().to_vec(),
+                    _ => [folder, b"/", kind.file_name()].concat(),
+                };
+                Some(LongRule { path, line })
+            },
+        )
+    }
+
     /// Whether the folder changes nothing about the rules above it.
     pub(super) fn is_empty(&self) -> bool {
         !self.is_repository && self.texts.is_empty()
     }
 }
 
-/// The git folder that a linked worktree, whose `.git` is a file, shares with its main repository.
+/// The git folder of a work tree whose `.git` is a file: a submodule's own, or the one that a linked
+/// worktree shares with its main repository.
 fn common_git_folder(folder: &dyn Folder, prefix: &[u8]) -> io::Result<Option<Vec<u8>>> {
-    let resolve = |base: &[u8], path: &[u8]| match path.trim_ascii() {
-        absolute @ [b'/', ..] => absolute.to_vec(),
-        relative => [base, relative].concat(),
-    };
     let pointer = read_config(folder, &[prefix, b".git"].concat())?;
     let Some(own) = pointer.strip_prefix(b"gitdir: ") else { return Ok(None) };
-    let own = name::join(&resolve(prefix, own), b"");
+    let own = name::join(&resolve(prefix, own.trim_ascii()), b"");
     let common = read_config(folder, &[&own, &b"commondir"[..]].concat())?;
-    Ok((!common.is_empty()).then(|| resolve(&own, &common)))
+    Ok(Some(resolve(&own, common.trim_ascii())))
 }
 
 /// An ignore file's content, unless it would cost too much to compile.
@@ -114,27 +159,7 @@ fn weight(rule: &[u8]) -> usize {
     }
     match rule.iter().filter(|byte| b"*?[{,".contains(byte)).count() {
         0 => 1,
+        _ if rule.len() > MAX_RULE_BYTES => 1,
         wildcards => 1 + wildcards + rule.len() / 8,
     }
-}
-
-/// A small file's content. One that is absent or forbidden is empty, as it is for git.
-pub(super) fn read_config(folder: &dyn Folder, path: &[u8]) -> io::Result<Vec<u8>> {
-    let read = folder.config_file(path).and_then(|content| {
-        let mut text = Vec::with_capacity(4096);
-        let stream = Stream { content: &*content, offset: 0, check: &|| Ok(()) };
-        if stream.take(MAX_FILE_BYTES).read_to_end(&mut text)? as u64 == MAX_FILE_BYTES {
-            let path = name::show(path);
-            return Err(io::Error::other(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20)));
-        }
-        text.shrink_to_fit();
-        Ok(text)
-    });
-    read.or_else(|error| match error.kind() {
-        io::ErrorKind::PermissionDenied
-        | io::ErrorKind::InvalidFilename
-        | io::ErrorKind::InvalidInput => Ok(Vec::new()),
-        _ if is_vanishing(&error) => Ok(Vec::new()),
-        _ => Err(error),
-    })
 }

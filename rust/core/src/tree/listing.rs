@@ -10,7 +10,7 @@ use super::freshness::{FolderCheck, Trust};
 use super::node::{Entry, Node};
 use super::skip_dirs::SkipDirs;
 use crate::name;
-use crate::rules::{RuleFiles, Rules};
+use crate::rules::Rules;
 use crate::source::{Folder, Kind, Purpose};
 
 /// The nearest open folder at or above a path. A walk does not open folders that the tree covers.
@@ -97,7 +97,7 @@ impl PendingFolder {
         };
 
         // The rules: read again, but compiled again only if they differ.
-        let rule_files = RuleFiles::load(folder, b"", |name| node.position(name).is_some())?;
+        let rule_files = rules_above.files_in(folder, |name| node.position(name).is_some())?;
         let same_own_rules =
             known.as_ref().is_some_and(|old| old.rules.came_from(&path, &rule_files));
         trust = trust.after_reading_rules(same_own_rules);
@@ -122,7 +122,7 @@ impl PendingFolder {
             self.rules = node.rules.clone();
         } else {
             self.open(Purpose::Pass)?;
-            let rule_files = RuleFiles::load(&*self.ancestor.folder, b"", |_| true)?;
+            let rule_files = self.rules.files_in(&*self.ancestor.folder, |_| true)?;
             let same_own_rules =
                 self.known.as_ref().is_some_and(|old| old.rules.came_from(&self.path, &rule_files));
             self.trust = self.trust.after_reading_rules(same_own_rules);

@@ -92,7 +92,7 @@ pub(crate) struct Node {
     pub flags: u8,
     /// Covers the number of every indexed block in or below it.
     pub blocks: BlockSpans,
-    /// Covers the name of every file in or below it.
+    /// Covers the name of every entry in or below it.
     pub file_names: NameFilter,
 }
 
@@ -200,9 +200,7 @@ impl Node {
             self.flags |= flag::STALE;
         }
         for entry in &self.entries {
-            if entry.kind == Kind::File {
-                self.file_names.add(entry.name(&self.names));
-            }
+            self.file_names.add(entry.name(&self.names));
             let ignored = entry.ignored == Some(true);
             match (&entry.known, entry.kind) {
                 (_, Kind::Folder) if ignored => self.flags |= flag::IGNORED_FOLDER,
@@ -232,6 +230,15 @@ impl Node {
 impl Entry {
     fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
         &names[self.name_start as usize..][..self.name_len.into()]
+    }
+
+    /// Whether it is, or is a folder that holds, a file with signatures.
+    pub fn has_indexed_text(&self) -> bool {
+        match &self.known {
+            Known::File { block_count, .. } => *block_count > 0,
+            Known::Folder(node) => node.blocks.iter().next().is_some(),
+            _ => false,
+        }
     }
 
     /// Its node, if it is a folder that is in the tree.

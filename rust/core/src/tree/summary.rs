@@ -8,10 +8,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// The size of a [`NameFilter`], in 64-bit words.
 const NAME_WORDS: usize = 16;
+/// How many of a key's last bytes are hashed.
+const KEY_BYTES: usize = 32;
 /// How many of a name's last bytes are a key of their own, for patterns such as `*.rs`.
 const ENDING_BYTES: usize = 3;
 
-/// A Bloom filter of file names and of their last bytes.
+/// A Bloom filter of names and of their last bytes. It ignores ASCII case, so that a glob which
+/// finds nothing has come upon the names that differ only in that.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct NameFilter([u64; NAME_WORDS]);
 
@@ -33,15 +36,19 @@ impl NameFilter {
 
     /// The bit that stands for `key`: the index of its word, and its mask.
     fn bit(key: &[u8]) -> (usize, u64) {
-        let hash = xxh3_64(key) as usize;
+        let mut buffer = [0; KEY_BYTES];
+        let folded = &mut buffer[..key.len().min(KEY_BYTES)];
+        folded.copy_from_slice(&key[key.len() - folded.len()..]);
+        folded.make_ascii_lowercase();
+        let hash = xxh3_64(folded) as usize;
         (hash / 64 % NAME_WORDS, 1 << (hash % 64))
     }
 }
 
 /// Text that a file's name, written as `/name/`, must contain to match a glob.
 pub(crate) struct Needle<'a> {
-    /// Finds the text in a folder's joined names.
-    pub finder: Finder<'a>,
+    /// Finds the text, in lower case.
+    finder: Finder<'a>,
     /// Its bit in a [`NameFilter`], if the text fixes a whole name or an ending.
     bit: Option<(usize, u64)>,
 }
@@ -53,7 +60,17 @@ impl<'a> Needle<'a> {
             [tail @ .., b'/'] => tail.last_chunk::<ENDING_BYTES>().map(|ending| &ending[..]),
             _ => None,
         };
-        Needle { finder: Finder::new(text), bit: key.map(NameFilter::bit) }
+        Needle {
+            finder: Finder::new(&text.to_ascii_lowercase()).into_owned(),
+            bit: key.map(NameFilter::bit),
+        }
+    }
+
+    /// Whether a folder's joined `names` hold the text, in any ASCII case.
+    pub fn is_in(&self, names: &[u8], scratch: &mut Vec<u8>) -> bool {
+        scratch.clear();
+        scratch.extend(names.iter().map(u8::to_ascii_lowercase));
+        self.finder.find(scratch).is_some()
     }
 
     /// Whether a subtree with these `names` may have a file that contains the text.

@@ -137,6 +137,11 @@ impl<'a> WalkEntry<'a> {
         }
     }
 
+    /// False if the index has signatures for it, which a binary file does not get.
+    pub fn may_be_binary(&self) -> bool {
+        !matches!(self.origin, Origin::Listed { entry, .. } if entry.has_indexed_text())
+    }
+
     /// Asks the index which of the file's blocks can match, if its signatures are current.
     pub fn verdict(&self) -> Verdict<'a> {
         let Origin::Listed { folder, entry, view: Some(view) } = self.origin else {

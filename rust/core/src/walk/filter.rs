@@ -7,7 +7,7 @@ use ignore::types::Types;
 
 use super::file_types;
 use crate::Result;
-use crate::glob_matcher::Globs;
+use crate::glob_matcher::{Globs, LooseGlobs};
 
 /// Which files a walk sees, besides what its patterns say.
 #[derive(Clone, Copy)]
@@ -19,6 +19,7 @@ pub struct Scope {
 }
 
 /// The conditions that an entry must meet to be visited, under every start of a call.
+#[derive(Clone)]
 pub(crate) struct Filter {
     /// Whether hidden and ignored entries count.
     pub scope: Scope,
@@ -28,12 +29,25 @@ pub(crate) struct Filter {
     pub types: Option<Types>,
     /// For a listing: how many levels. Folders, links and special files are then visited too.
     pub listing_depth: Option<usize>,
+    /// Entries of any kind that match these are noted: until a file is visited, or in a walk with a
+    /// budget throughout.
+    pub look_alikes: Option<LooseGlobs>,
+    /// For a walk in search of a hint: it ends, as at a deadline, once it has read this many entries
+    /// from the disk.
+    pub entry_budget: Option<usize>,
 }
 
 impl Filter {
     /// A filter that admits every file in `scope`.
     pub fn new(scope: Scope) -> Filter {
-        Filter { scope, globs: Globs::default(), types: None, listing_depth: None }
+        Filter {
+            scope,
+            globs: Globs::default(),
+            types: None,
+            listing_depth: None,
+            look_alikes: None,
+            entry_budget: None,
+        }
     }
 
     /// Keeps only files of ripgrep's types `names`, if any are given.

@@ -21,7 +21,8 @@ impl Page {
 pub struct Coverage {
     /// Whether the deadline ended the walk.
     pub timed_out: bool,
-    /// Whether nothing was found while ignore rules left something out.
+    /// Whether ignore rules left something out, while nothing was found or the walk began inside an
+    /// ignored folder.
     pub ignored: bool,
     /// How many files and folders could not be searched.
     pub skipped: usize,
@@ -29,4 +30,8 @@ pub struct Coverage {
     pub skip_reason: Option<String>,
     /// Whether a search's globs or types left no file to search.
     pub no_files: bool,
+    /// Whether the ignore rules from above the root or a start were dropped, as they hide all files.
+    pub rules_dropped: bool,
+    /// Where there is an ignore rule that is too long to apply.
+    pub bad_rule: Option<String>,
 }

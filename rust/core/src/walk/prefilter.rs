@@ -42,7 +42,7 @@ impl Prefilter<'_> {
                 let has_ignored = node.has_any(flag::IGNORED_FOLDER);
                 trust.covers_names_in(node)
                     && !(has_ignored && ignored_matter())
-                    && !has_name_with(node, needles)
+                    && !has_name_with(node, needles, &mut Vec::new())
             }
             _ => false,
         }
@@ -50,12 +50,12 @@ impl Prefilter<'_> {
 }
 
 /// Whether a name in or below `node` may contain one of `needles`.
-fn has_name_with(node: &Node, needles: &[Needle<'_>]) -> bool {
+fn has_name_with(node: &Node, needles: &[Needle<'_>], scratch: &mut Vec<u8>) -> bool {
     let mut possible =
         needles.iter().filter(|needle| needle.may_be_in(&node.file_names)).peekable();
     if possible.peek().is_none() {
         return false;
     }
-    possible.any(|needle| needle.finder.find(&node.names).is_some())
-        || node.children().any(|child| has_name_with(child, needles))
+    possible.any(|needle| needle.is_in(&node.names, scratch))
+        || node.children().any(|child| has_name_with(child, needles, scratch))
 }

@@ -21,7 +21,7 @@ impl Starts {
     /// Gathers the `starts_at` each of `paths`. A missing path fails the call only if all are.
     pub fn gather(
         paths: &[EscapedPath],
-        starts_at: impl Fn(&EscapedPath) -> Result<Vec<Start>>,
+        mut starts_at: impl FnMut(&EscapedPath) -> Result<Vec<Start>>,
     ) -> Result<Starts> {
         if paths.len() > MAX_PATHS {
             let message = format!("Over {MAX_PATHS} paths. Name their folder, or use a glob.");
@@ -39,6 +39,19 @@ impl Starts {
             Some(first) if starts.missing.len() == paths.len() => Err(first.clone()),
             _ => Ok(starts),
         }
+    }
+
+    /// `globs`, with each that spells out the absolute path of the only start made relative to it.
+    pub fn relative_globs(&self, globs: &[Vec<u8>]) -> Vec<Vec<u8>> {
+        let [start] = &self.found[..] else { return globs.to_vec() };
+        let relative = |glob: &Vec<u8>| {
+            let (sign, path) = glob.split_at(usize::from(glob.starts_with(b"!")));
+            match name::below(&start.location.real, path) {
+                Some(rest) if !rest.is_empty() => [sign, b"./", rest].concat(),
+                _ => glob.clone(),
+            }
+        };
+        globs.iter().map(relative).collect()
     }
 
     /// Counts the missing paths among what was not searched.
@@ -97,6 +110,20 @@ impl Start {
             }
         }
         Ok(starts)
+    }
+
+    /// The folder that a pattern without wildcards names below `base`, if it exists.
+    /// [`Start::of_glob`] passes over such a folder.
+    pub fn named_folder(
+        confinement: &Confinement,
+        base: &Location,
+        patterns: &[Vec<u8>],
+    ) -> Option<Location> {
+        let branches = Globs::branches(patterns).ok()?;
+        branches.iter().filter(|branch| branch.rest.is_none()).find_map(|branch| {
+            let located = confinement.locate_from(&base.asked, &branch.prefix, Access::READ);
+            located.ok().filter(|location| location.kind() == Some(Kind::Folder))
+        })
     }
 
     /// Whether only some of what is below it is wanted.

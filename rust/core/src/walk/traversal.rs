@@ -4,12 +4,13 @@
 //! for each batch of files. A batch's task hands its entries to the visitor.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::entry::{LazyFolder, WalkEntry};
 use super::filter::Filter;
 use super::prefilter::Prefilter;
+use super::seen::MAX_NOTED;
 use super::start::Start;
 use super::visitor::{Visited, Visitor};
 use crate::codec::StatedEncodings;
@@ -18,9 +19,11 @@ use crate::error::{is_exhaustion, is_vanishing, reason};
 use crate::glob_matcher::Progress;
 use crate::index::IndexView;
 use crate::parallel::{TaskResult, Work};
+use crate::rules::LongRule;
 use crate::source::Kind;
+use crate::sync::lock;
 use crate::tree::{Entry, Listing, PendingFolder, SkipDirs};
-use crate::{Error, Result, name};
+use crate::{Code, Error, Result, name};
 
 /// Folders nested deeper than this below the start are reported as not searched.
 const MAX_DEPTH: usize = 4096;
@@ -68,10 +71,38 @@ pub(super) struct Traversal<'a, V> {
     pub prefilter: Prefilter<'a>,
     /// How many results are enough.
     pub need: usize,
-    /// Set once an entry was left out only because it is ignored. All starts of a call share it.
-    pub saw_ignored: &'a AtomicBool,
+    /// What it has noticed so far.
+    pub notes: Notes,
+}
+
+/// What the threads of a traversal notice on the way. It becomes a [`Seen`](super::Seen).
+#[derive(Default)]
+pub(super) struct Notes {
     /// Set once there is a result.
     pub found_any: AtomicBool,
+    /// Set once an entry was left out only because it is ignored.
+    pub ignored: AtomicBool,
+    /// Set once one was left out because it is hidden.
+    pub hidden: AtomicBool,
+    /// Set once an entry was handed to the visitor.
+    pub visited: AtomicBool,
+    /// Set once the index has ruled out a file, which therefore is not ignored.
+    pub ruled_out_a_file: AtomicBool,
+    /// How many entries were in the folders that no watch covers.
+    pub entries_read: AtomicUsize,
+    /// The absolute paths of links that were not followed.
+    pub links: Mutex<Vec<Vec<u8>>>,
+    /// The entries that match the filter's look-alike globs.
+    pub look_alikes: Mutex<Vec<(Vec<u8>, Kind)>>,
+    /// An ignore rule that was passed over.
+    pub long_rule: OnceLock<Arc<LongRule>>,
+}
+
+/// Sets a flag. The plain load keeps threads from contending for one that is already set.
+fn raise(flag: &AtomicBool) {
+    if !flag.load(Relaxed) {
+        flag.store(true, Relaxed);
+    }
 }
 
 impl<V: Visitor> Work for Traversal<'_, V> {
@@ -143,6 +174,7 @@ impl<V: Visitor> Traversal<'_, V> {
         {
             view.report_drift();
         }
+        self.note_folder(&listing)?;
         let end_batch = |tasks: &mut Vec<Task>, chosen: &mut Vec<u32>| {
             if !chosen.is_empty() {
                 let chosen = std::mem::take(chosen);
@@ -158,6 +190,7 @@ impl<V: Visitor> Traversal<'_, V> {
         let mut tasks = Vec::new();
         let mut chosen = Vec::new();
         let mut path = Vec::new();
+        let mut ruled_out_a_file = self.notes.ruled_out_a_file.load(Relaxed);
         for (at, entry) in listing.node.entries.iter().enumerate() {
             if at % 256 == 255 {
                 check()?;
@@ -165,6 +198,11 @@ impl<V: Visitor> Traversal<'_, V> {
             if self.prefilter.rules_out(entry, listing.trust, || self.ignored_matter())
                 && !self.encodings.has_any_at(&listing.path, listing.node.name(entry))
             {
+                ruled_out_a_file = ruled_out_a_file || entry.has_indexed_text();
+                // A folder is ruled out by the names in it, and its own may be a look-alike.
+                if matches!(self.prefilter, Prefilter::Names(_)) {
+                    self.note_entry(&listing, position, entry);
+                }
                 continue;
             }
             let name = listing.node.name(entry);
@@ -175,6 +213,9 @@ impl<V: Visitor> Traversal<'_, V> {
                 Kind::File => self.wants_file(position, name),
                 Kind::Link | Kind::Special => visits_all_kinds,
             };
+            if !visits_all_kinds {
+                self.note_entry(&listing, position, entry);
+            }
             if !wanted || !self.may_see(&listing, entry, &mut path) {
                 continue;
             }
@@ -190,14 +231,68 @@ impl<V: Visitor> Traversal<'_, V> {
             }
         }
         end_batch(&mut tasks, &mut chosen);
+        if ruled_out_a_file {
+            raise(&self.notes.ruled_out_a_file);
+        }
         Ok(tasks)
+    }
+
+    /// Notes what a folder cost and what is wrong with its rules. Fails once the budget is spent.
+    fn note_folder(&self, listing: &Listing) -> Result<()> {
+        if let Some(rule) = &listing.node.rules.long_rule
+            && !self.filter.scope.include_ignored
+        {
+            self.notes.long_rule.get_or_init(|| rule.clone());
+        }
+        if listing.relisted || !listing.trust.covers_file(false) {
+            let before = self.notes.entries_read.fetch_add(listing.node.entries.len(), Relaxed);
+            if self.filter.entry_budget.is_some_and(|budget| before > budget) {
+                return Err(Code::Timeout.because("The budget is spent."));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes `entry` if it could explain an empty result: it is a link, or has a look-alike name.
+    fn note_entry(&self, listing: &Listing, position: &Position, entry: &Entry) {
+        let name = listing.node.name(entry);
+        let look_alikes = self.filter.look_alikes.as_ref().filter(|globs| {
+            entry.kind != Kind::Special
+                && (self.filter.entry_budget.is_some() || !self.notes.visited.load(Relaxed))
+                && globs.admits_name(name)
+        });
+        let is_link = entry.kind == Kind::Link
+            && !self.notes.found_any.load(Relaxed)
+            && (self.wants_file(position, name) || self.position_inside(position, name).is_some());
+        if look_alikes.is_none() && !is_link {
+            return;
+        }
+        let path = name::join(&listing.path, name);
+        let shown = self.start.shown(&path);
+        let looks_alike = look_alikes.is_some_and(|globs| globs.admits(&shown));
+        if !(looks_alike || is_link)
+            || self.confinement.deny.hides(&self.start.location, &path, entry.kind == Kind::Folder)
+            || (entry.kind == Kind::Folder && self.skip_dirs.always_skips(name))
+            || (!self.filter.scope.include_hidden && name.starts_with(b"."))
+            || (!self.filter.scope.include_ignored && listing.ignores(entry, &path, self.skip_dirs))
+        {
+            return;
+        }
+        let mut noted = lock(&self.notes.look_alikes);
+        if looks_alike && noted.len() < MAX_NOTED {
+            noted.push((shown, entry.kind));
+        }
+        let mut links = lock(&self.notes.links);
+        if is_link && links.len() < MAX_NOTED {
+            links.push(path);
+        }
     }
 
     /// Whether the walk must come upon ignored paths: because they are wanted, or because an empty
     /// result might still have to say that some were left out.
     fn ignored_matter(&self) -> bool {
         self.filter.scope.include_ignored
-            || !(self.saw_ignored.load(Relaxed) || self.found_any.load(Relaxed))
+            || !(self.notes.ignored.load(Relaxed) || self.notes.found_any.load(Relaxed))
     }
 
     /// The position in the subfolder `name`; `None` if nothing in it can be wanted.
@@ -225,6 +320,7 @@ impl<V: Visitor> Traversal<'_, V> {
         let name = listing.node.name(entry);
         let scope = self.filter.scope;
         if !scope.include_hidden && name.starts_with(b".") {
+            raise(&self.notes.hidden);
             return false;
         }
         path.clear();
@@ -236,8 +332,8 @@ impl<V: Visitor> Traversal<'_, V> {
             return false;
         }
         let ignored = !scope.include_ignored && listing.ignores(entry, path, self.skip_dirs);
-        if ignored && !self.saw_ignored.load(Relaxed) {
-            self.saw_ignored.store(true, Relaxed);
+        if ignored {
+            raise(&self.notes.ignored);
         }
         !ignored
     }
@@ -251,6 +347,7 @@ impl<V: Visitor> Traversal<'_, V> {
         chosen: &[u32],
         check: &dyn Fn() -> Result<()>,
     ) -> Result<TaskResult<Task, Report<V::Item>>> {
+        raise(&self.notes.visited);
         let mut reports = Vec::new();
         let mut total = 0;
         let folder = LazyFolder::new(listing, chosen.len());
@@ -276,7 +373,7 @@ impl<V: Visitor> Traversal<'_, V> {
             }
         }
         if total > 0 {
-            self.found_any.store(true, Relaxed);
+            raise(&self.notes.found_any);
         }
         Ok(TaskResult::Done(reports, total))
     }

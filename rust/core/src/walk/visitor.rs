@@ -34,3 +34,23 @@ pub(crate) struct Visited<T> {
     /// How many results it counts as.
     pub weight: usize,
 }
+
+/// The visitor that takes every file that a walk selects.
+pub(crate) struct FileFinder {
+    /// Whether to `stat` each file for the time of its last change.
+    pub with_times: bool,
+}
+
+impl Visitor for FileFinder {
+    /// That time in nanoseconds, or 0 if it is not wanted.
+    type Item = i64;
+    type Local = ();
+    const BATCH: usize = 512;
+
+    fn local(&self) {}
+
+    fn visit(&self, _: &mut (), entry: &WalkEntry<'_>) -> io::Result<Option<(i64, usize)>> {
+        let modified_ns = if self.with_times { entry.stat()?.modified_ns } else { 0 };
+        Ok(Some((modified_ns, 1)))
+    }
+}

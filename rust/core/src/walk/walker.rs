@@ -1,22 +1,24 @@
 //! The walker's entry point: it walks from each start, and makes one ordered list of the results.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
 
 use super::entry::WalkEntry;
-use super::filter::Filter;
+use super::filter::{Filter, Scope};
 use super::page::Coverage;
 use super::prefilter::Prefilter;
+use super::seen::{self, Seen};
 use super::start::Start;
-use super::traversal::{Report, Traversal};
-use super::visitor::{Visited, Visitor};
+use super::traversal::{Notes, Report, Traversal};
+use super::visitor::{FileFinder, Visited, Visitor};
 use crate::codec::StatedEncodings;
 use crate::confine::Confinement;
 use crate::index::{IndexView, Query, Subscription};
 use crate::parallel::{self, Finished};
-use crate::rules::Rules;
+use crate::rules::{LongRule, Rules};
 use crate::source::Kind;
+use crate::sync::lock;
 use crate::tree::{Needle, OpenAncestor, PendingFolder, SkipDirs, Trust};
-use crate::{Code, Deadline, GitEnvironment, Location, Result, name};
+use crate::{Access, Code, Deadline, GitEnvironment, Location, Result, name};
 
 /// Everything that the walks of one call share.
 pub(crate) struct Walker<'a> {
@@ -39,6 +41,50 @@ pub(crate) struct Walker<'a> {
     pub deadline: &'a Deadline<'a>,
 }
 
+/// What the walks of one call gave.
+pub(crate) struct Walked<T> {
+    /// The items, in path order.
+    pub items: Vec<Visited<T>>,
+    /// What was not looked at.
+    pub coverage: Coverage,
+    /// What was noticed on the way.
+    pub seen: Seen,
+}
+
+/// Which of the ignore rules from above a start a walk drops.
+#[derive(Clone, Copy, PartialEq)]
+enum Dropped {
+    None,
+    AboveRoot,
+    AboveStart,
+}
+
+/// What the walk from one start gave.
+struct Pass<T> {
+    /// Its reports.
+    finished: Finished<Report<T>>,
+    /// What it noticed.
+    seen: Seen,
+    /// Whether it is known that some file below the start is not ignored.
+    saw_a_file: bool,
+    /// Whether rules from above were dropped.
+    rules_dropped: bool,
+    /// Whether the start is an ignored folder, or in one.
+    starts_ignored: bool,
+    /// An ignore rule that was passed over.
+    long_rule: Option<Arc<LongRule>>,
+}
+
+/// A start folder, ready to be listed.
+struct Reached {
+    /// The folder.
+    folder: PendingFolder,
+    /// What the index knows; `None` for a scan.
+    view: Option<IndexView>,
+    /// Whether it is an ignored folder, or in one.
+    is_ignored: bool,
+}
+
 impl Walker<'_> {
     /// Visits what is at `starts`. Gives, in path order, the first items whose weights add up to
     /// `need`, and an account of what was not looked at.
@@ -48,13 +94,33 @@ impl Walker<'_> {
         visitor: &V,
         need: usize,
     ) -> Result<(Vec<Visited<V::Item>>, Coverage)> {
+        let walked = self.run_noting(starts, visitor, need)?;
+        Ok((walked.items, walked.coverage))
+    }
+
+    /// [`Walker::run`], which also gives what was noticed on the way.
+    pub fn run_noting<V: Visitor>(
+        &self,
+        starts: &[Start],
+        visitor: &V,
+        need: usize,
+    ) -> Result<Walked<V::Item>> {
         let mut reports = Vec::new();
         let mut coverage = Coverage::default();
-        let saw_ignored = AtomicBool::new(false);
+        let mut seen = Seen::default();
         for start in starts {
-            let finished = match start.location.kind() {
-                Some(Kind::File) => self.visit_named(&start.location, visitor)?,
-                _ => self.walk(start, visitor, need, &saw_ignored)?,
+            let finished = if start.location.kind() == Some(Kind::File) {
+                seen.visited = true;
+                self.visit_named(&start.location, visitor)?
+            } else {
+                let pass = self.walk_past_blanket_rules(start, visitor, need)?;
+                coverage.rules_dropped |= pass.rules_dropped;
+                coverage.ignored |= pass.starts_ignored && pass.seen.ignored;
+                if let (None, Some(rule)) = (&coverage.bad_rule, &pass.long_rule) {
+                    coverage.bad_rule = Some(self.place_of(rule));
+                }
+                seen.add(pass.seen);
+                pass.finished
             };
             reports.extend(finished.items);
             if finished.timed_out {
@@ -84,8 +150,18 @@ impl Walker<'_> {
                 }
             }
         }
-        coverage.ignored = items.is_empty() && saw_ignored.into_inner();
-        Ok((items, coverage))
+        coverage.ignored |= items.is_empty() && seen.ignored;
+        Ok(Walked { items, coverage, seen })
+    }
+
+    /// Where `rule` is, as far as that may be told.
+    fn place_of(&self, rule: &LongRule) -> String {
+        let folder = self.confinement.root();
+        let file = match self.confinement.locate_from(folder, &rule.path, Access::READ) {
+            Ok(file) => file.path(),
+            Err(_) => "an ignore file".to_owned(),
+        };
+        format!("line {} of {file}", rule.line)
     }
 
     /// Visits a start that is a file. No filter applies to it, and its failure fails the call.
@@ -110,21 +186,58 @@ impl Walker<'_> {
         Ok(Finished { items, timed_out })
     }
 
-    /// Walks below a start that is a folder.
+    /// Walks below a start that is a folder. If the rules from above it hide every file there, it
+    /// walks again without them: first without those from above the root, then without any.
+    fn walk_past_blanket_rules<V: Visitor>(
+        &self,
+        start: &Start,
+        visitor: &V,
+        need: usize,
+    ) -> Result<Pass<V::Item>> {
+        let pass = self.walk(start, visitor, need, Dropped::None)?;
+        if pass.saw_a_file || !pass.seen.ignored || pass.finished.timed_out {
+            return Ok(pass);
+        }
+        let scope = Scope { include_hidden: true, include_ignored: false };
+        let filter = Filter { entry_budget: self.filter.entry_budget, ..Filter::new(scope) };
+        let finder = Walker { filter, query: None, ..*self };
+        let whole = Start::whole(start.location.clone());
+        for dropped in [Dropped::None, Dropped::AboveRoot, Dropped::AboveStart] {
+            let first = finder.walk(&whole, &FileFinder { with_times: false }, 1, dropped)?;
+            if first.saw_a_file && dropped != Dropped::None {
+                return self.walk(start, visitor, need, dropped);
+            }
+            if first.saw_a_file || first.finished.timed_out {
+                break;
+            }
+        }
+        Ok(pass)
+    }
+
+    /// Walks once below a start that is a folder.
     fn walk<V: Visitor>(
         &self,
         start: &Start,
         visitor: &V,
         need: usize,
-        saw_ignored: &AtomicBool,
-    ) -> Result<Finished<Report<V::Item>>> {
+        dropped: Dropped,
+    ) -> Result<Pass<V::Item>> {
         let began = self.deadline.elapsed();
-        // Only the main root is indexed.
+        // Only the main root is indexed, and only what its rules admit.
         let index = self.index.filter(|_| start.location.root() == self.confinement.root());
-        let (start_folder, view) = self.reach(&start.location, index)?;
+        let index = index.filter(|_| dropped == Dropped::None);
+        let Reached { folder: start_folder, view, is_ignored } =
+            self.reach(&start.location, index, dropped)?;
+        let known = start_folder.known.clone();
+        let rules_dropped = dropped != Dropped::None
+            || (start_folder.rules.dropped_some && !self.filter.scope.include_ignored);
         let view = view.as_ref();
         let by_name = view.is_some() && self.query.is_none();
-        let needles = if by_name { start.pattern.needles() } else { None };
+        let needles = if by_name {
+            start.pattern.needles().or_else(|| self.filter.globs.needles())
+        } else {
+            None
+        };
         let candidates = view.and_then(|view| view.candidates.as_ref());
         let prefilter = if let Some(candidates) = candidates {
             Prefilter::Blocks(candidates)
@@ -143,8 +256,7 @@ impl Walker<'_> {
             view,
             prefilter,
             need,
-            saw_ignored,
-            found_any: AtomicBool::new(false),
+            notes: Notes::default(),
         };
         let tasks = vec![traversal.first_task(start_folder)];
         let finished = parallel::run(&traversal, tasks, need, self.deadline);
@@ -152,10 +264,33 @@ impl Walker<'_> {
         if let Some(index) = index
             && view.is_none()
             && !self.filter.scope.include_ignored
+            && self.filter.entry_budget.is_none()
         {
             index.note_scan(self.deadline.elapsed() - began);
         }
-        finished
+        let finished = finished?;
+        let notes = traversal.notes;
+        let seen = Seen {
+            ignored: notes.ignored.into_inner(),
+            hidden: notes.hidden.into_inner(),
+            indexed: view.is_some(),
+            visited: notes.visited.into_inner(),
+            entries_read: notes.entries_read.into_inner(),
+            entries_known: match known {
+                Some(node) if finished.items.is_empty() => seen::count_entries(&node),
+                _ => 0,
+            },
+            links: std::mem::take(&mut lock(&notes.links)),
+            look_alikes: std::mem::take(&mut lock(&notes.look_alikes)),
+        };
+        Ok(Pass {
+            finished,
+            saw_a_file: seen.visited || notes.ruled_out_a_file.into_inner(),
+            seen,
+            rules_dropped,
+            starts_ignored: is_ignored,
+            long_rule: notes.long_rule.into_inner(),
+        })
     }
 
     /// Takes the index's view, and goes from the root's handle down to `folder`, gathering the
@@ -164,7 +299,8 @@ impl Walker<'_> {
         &self,
         folder: &Location,
         index: Option<&Subscription>,
-    ) -> Result<(PendingFolder, Option<IndexView>)> {
+        dropped: Dropped,
+    ) -> Result<Reached> {
         let root = folder.open_root()?;
         let failed = |error| folder.error(&error);
         // Only on the disk are there rules above the root.
@@ -174,6 +310,7 @@ impl Walker<'_> {
             }
             None => Rules::none(folder.root()),
         };
+        let rules = if dropped == Dropped::None { rules } else { rules.lifted(folder.root()) };
         let view = index.and_then(|index| index.view(&*root, &rules, self.query));
         let mut pending = PendingFolder {
             path: folder.root().to_vec(),
@@ -182,9 +319,17 @@ impl Walker<'_> {
             known: view.as_ref().map(|view| view.root.clone()),
             trust: view.as_ref().map_or(Trust::NONE, |view| view.trust),
         };
+        let mut is_ignored = false;
         for name in folder.within_root().names() {
             pending = pending.descend(name).map_err(failed)?;
+            // The index holds no ignored folder, and asking the rules would compile them.
+            let is_indexed = pending.known.is_some() && pending.trust.same_rules();
+            is_ignored = is_ignored
+                || (!is_indexed && self.skip_dirs.ignores(&pending.rules, &pending.path, true));
         }
-        Ok((pending, view))
+        if dropped == Dropped::AboveStart {
+            pending.rules = pending.rules.lifted(folder.root());
+        }
+        Ok(Reached { folder: pending, view, is_ignored })
     }
 }
