@@ -143,6 +143,8 @@ class ApplyPatch:
 
     patch: str
     path: str | None = None
+    # Whether differing `---` and `+++` paths mean a move even where git would change one in place.
+    always_moves: bool = False
 
 
 @dataclass(slots=True)

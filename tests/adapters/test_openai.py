@@ -190,7 +190,7 @@ def test_patch_operations_create_update_and_delete(patch, kit, root):
     assert (root / "d/new").read_bytes() == b"one\ntwo\n"
     assert patch(kit, "create_file", "old", diff="+x\n") == "patch_failed"
     assert patch(kit, "update_file", "old", diff="@@\n-z\n+y\n") == "patch_failed"
-    assert patch(kit, "update_file", "old", diff="@@\n a\n+m\n b\n") == "M old"
+    assert patch(kit, "update_file", "old", diff="@@\n a\n+m\n b\n") == "M old\n[changed at line 2]"
     assert (root / "old").read_bytes() == b"a\r\nm\r\nb\r\n"
     assert patch(kit, "update_file", "old", diff="@@\n-m\n", move_to="moved").startswith("M moved")
     assert patch(kit, "delete_file", "moved") == "D moved"

@@ -84,6 +84,14 @@ def test_a_patch_can_turn_a_file_into_a_folder(opened):
     assert site.tree() == {"a/b": b"2\n"}
 
 
+def test_a_patch_can_turn_a_folder_into_a_file(opened):
+    kit, site = opened({"a/b": "1\n", "a/c/d": "2\n"})
+    steps = ("*** Delete File: a/c/d", "*** Update File: a/b", "*** Move to: a")
+    refused(patch(kit, *steps[1:]), "patch_failed")
+    ok(patch(kit, *steps))
+    assert site.tree() == {"a": b"1\n"}
+
+
 def test_a_name_with_wildcards_is_only_itself(opened):
     kit, site = opened({"[ab]": "1\n", "*": "2\n", "a": "3\n"})
     ok(patch(kit, "*** Delete File: *", "*** Update File: [ab]", "*** Move to: ?", "-1", "+4"))

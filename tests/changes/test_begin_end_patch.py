@@ -37,7 +37,7 @@ UPDATES = {
     "numbers for added lines": ("x\ny\n", "@@ -1,0 +2 @@ / +n", "x\nn\ny\n"),
     "first match wins": ("x\nx\n", "-x / +X", "X\nx\n"),
     "exact beats an earlier loose": (" x\nx\n", "-x / +X", " x\nX\n"),
-    "trailing blanks beat indent": (" x\nx \n", "-x / +X", " x\nX\n"),
+    "trailing blanks beat indent": (" x\nx \n", "-x / +X", " x\nX \n"),
     "loose context keeps its bytes": (
         "\t\u201ca\u201d \nb\n",
         ' "a" / -b / + c',
@@ -68,7 +68,7 @@ def test_an_update_changes_only_its_lines(kit, root, before, chunks, after):
     ("before", "chunks", "after"),
     [
         (b"gr\xfcn\nx\n", " gr\xfcn / -x / +\u20ac", b"gr\xfcn\n\x80\n"),
-        (b"\xc3\xa9\na\xff=1\n", "-a\ufffd=1 / +a\ufffd=2", b"\xc3\xa9\na\xff=2\n"),
+        (b"\xc3\xa9\xc3\xa9\na\xff=1", "-a\ufffd=1 / +a\ufffd=2", b"\xc3\xa9\xc3\xa9\na\xff=2"),
         ("a\r\n".encode("utf-16"), "-a / +b", "b\r\n".encode("utf-16")),
     ],
 )
@@ -112,6 +112,7 @@ def test_files_are_added_changed_moved_and_deleted_together(kit, root):
     assert ok(result).split("\n") == [
         *("A d/new", "A empty", "D gone", "M kept", "M d/name", "M d/logo"),
         "[moved old/name to d/name, logo to d/logo]",
+        *("[kept: changed at line 1]", "[d/name: changed at line 1]"),
     ]
     assert result.metadata["paths"][-4:] == ["old/name", "d/name", "logo", "d/logo"]
     assert [(f.added, f.removed) for f in result.data.files[:5]] == [

@@ -32,7 +32,7 @@ HUNKS = {
 @pytest.mark.parametrize(("before", "hunks", "after"), HUNKS.values(), ids=HUNKS)
 def test_hunks_apply_as_git_and_models_write_them(kit, root, before, hunks, after):
     plant(root, {"f": before})
-    assert ok(patch(kit, f"--- a/f\n+++ b/f\n{hunks}")) == "M f"
+    assert ok(patch(kit, f"--- a/f\n+++ b/f\n{hunks}")).split("\n")[0] == "M f"
     assert tree(root) == {"f": after.encode()}
 
 

@@ -40,7 +40,7 @@ def test_a_write_does_not_depend_on_an_earlier_one(site, change):
 def test_every_spelling_changes_only_its_bytes(site, change, given):
     site.put({"c.yml": "host: a\r\nport: 80\r\n"})
     done = change(path="c.yml", **given)
-    assert done["message"] == "Updated file"
+    assert done["message"].split("\n")[0] == "Updated file"
     assert "-port: 80\r\n+port: $&\r\n" in done["unifiedDiff"]
     assert site.tree() == {"c.yml": b"host: a\r\nport: $&\r\n"}
 

@@ -176,7 +176,7 @@ def test_a_patch_adds_updates_and_deletes_all_or_nothing(call, root):
     failed(call("apply_patch", patchText=f"{head}@@\n-q\n+c\n*** End Patch"), "patch_failed")
     assert sorted(file.name for file in root.iterdir()) == ["kept", "old"]
     result = call("apply_patch", patchText=f"{head}@@\n-b\n+c\n*** End Patch")
-    assert ok(result) == "Applied patch: 3 file operations"
+    assert ok(result) == "Applied patch: 3 file operations\n[kept: changed at line 2]"
     assert [result.metadata[key] for key in ("added", "updated", "deleted")] == [1, 1, 1]
     assert {f.name: f.read_text() for f in root.iterdir()} == {"kept": "a\nc\n", "new": "n\n"}
 

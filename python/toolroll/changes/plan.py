@@ -12,12 +12,16 @@ from toolroll.changes.seen import SeenFile, SeenFiles
 from toolroll.concurrency import cancellation
 from toolroll.config import StrPath
 from toolroll.errors import ToolError
+from toolroll.requests import ListRequest
 from toolroll.storage import suggestions
 from toolroll.storage.writer import Snapshot, Writer, being_replaced
 from toolroll.text.document import Document
 
 # All the files of one change may hold this many times what one file may.
 _TOTAL_SIZE_FACTOR = 8
+# How much of a folder that a file is to replace is looked at while planning.
+_FOLDER_DEPTH = 20
+_FOLDER_ENTRIES = 20_000
 
 
 class ChangePlan:
@@ -125,8 +129,13 @@ class ChangePlan:
             raise ToolError("stale_file", message)
 
     def add(self, path: StrPath, file: PlannedFile) -> None:
-        """Puts `file` at a path that has nothing, not even a link."""
-        planned = self.find(path, follow=False)
+        """Puts `file` at a path that has nothing, not even a link, or has an emptied folder."""
+        try:
+            planned = self.find(path, follow=False)
+        except ToolError as error:
+            if error.code != "not_a_file" or not (emptied := self._emptied_folder(path)):
+                raise
+            planned = emptied
         if planned.current:
             self.find(path)  # For a link that leads out of the workspace, that error comes first.
             advice = "Update it, or delete it earlier in the patch."
@@ -210,6 +219,30 @@ class ChangePlan:
         fresh = PlannedPath(location.path, location.resolved, location.real, location=None)
         planned = self.paths.setdefault(location.real, fresh)
         self._spellings[location.folded].append(planned)
+        return planned
+
+    def _emptied_folder(self, path: StrPath) -> PlannedPath | None:
+        """An entry for a file in place of the folder `path`, if the plan removes files from it."""
+        location = self._engine.locate(path, write=True, follow=False)
+        inside = [
+            each for each in self.paths.values() if each.real.startswith(location.real + b"/")
+        ]
+        removed = {each.resolved for each in inside if each.original and not each.current}
+        if location.kind != "dir" or not removed or os.fspath(path).endswith(("/", "/.")):
+            return None
+        request = ListRequest(
+            path=location.resolved, depth=_FOLDER_DEPTH, limit=_FOLDER_ENTRIES, include_ignored=True
+        )
+        # What this listing cannot show, such as a denied file, stops the transaction instead.
+        for entry in self._engine.list(request, cancellation.flag()).entries:
+            if entry.kind != "dir" and entry.path not in removed:
+                message = f"{location.path} is a folder that still holds {entry.path}."
+                raise ToolError("patch_failed", f"{message} Delete or move that too.")
+        planned = PlannedPath(
+            location.path, location.resolved, location.real, None, replaced_folder=location
+        )
+        self.paths[planned.real] = planned
+        self._spellings.setdefault(location.folded, []).append(planned)
         return planned
 
     def _resolve_and_lock(self, path: str, *, follow: bool) -> Location:

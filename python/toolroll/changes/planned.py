@@ -32,6 +32,8 @@ class PlannedFile:
         self.tolerant = False
         # What the caller should know about the change, for `FileChange.notices`.
         self.notices: list[str] = []
+        # Whether those are to start with the lines that changed, as a patch's do: it shows no diff.
+        self.tells_lines = False
         # Whether the caller gave the whole content, and so knows it.
         self.rewritten = False
         # Whether the result lists it even if it ends up unchanged. The source of a copy is not.
@@ -123,14 +125,16 @@ class PlannedPath:
     path: str
     resolved: str
     real: bytes
-    # None if a file that the plan removes is in the way: above this path, or at another spelling
-    # of it. Such a path can be located only after the removal.
+    # None if a file that the plan removes is in the way: above or below this path, or at another
+    # spelling of it. Such a path can be located only after the removal.
     location: Location | None
     # What was on disk here, and that file in memory. Both are None if nothing was.
     snapshot: Snapshot | None = None
     original: PlannedFile | None = None
     # The file that is here after the steps so far. Editing leaves it the same object as `original`.
     current: PlannedFile | None = None
+    # The folder that is here, if the plan empties it and puts a file in its place.
+    replaced_folder: Location | None = None
 
     @property
     def keeps_original(self) -> bool:

@@ -99,6 +99,9 @@ def _file_change(
         action = "added"
     else:
         action = "modified"
+    notices = [*file.notices] if file else []
+    if file and file.tells_lines and diff and diff.changes and source:
+        notices.insert(0, diffs.where_changed(diff))
     return FileChange(
         path=planned.path,
         action=action,
@@ -109,7 +112,7 @@ def _file_change(
         replacements=file.replacements if file else 0,
         tolerant=file.tolerant if file else False,
         changed=diff is not None,
-        notices=tuple(dict.fromkeys(file.notices)) if file else (),
+        notices=tuple(dict.fromkeys(notices)),
     )
 
 

@@ -125,6 +125,8 @@ def _run_steps(
     for planned in paths:
         if planned.current and not planned.location:
             with _step(planned):
+                if planned.replaced_folder:
+                    batch.remove_folder(planned.replaced_folder)
                 location = engine.locate(planned.path, write=True, follow=False)
                 install = batch.stage(_file_write(planned, location, is_only_step))
                 install()

@@ -1,6 +1,7 @@
 """Rendering the diff of a change."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from toolroll.output import Output, RenderContext
 from toolroll.output.budget import fit_rows
@@ -8,6 +9,7 @@ from toolroll.results.changes import ChangeResult
 
 _DIFF_BYTES = 8000
 _DIFF_LINE_CHARS = 300
+_MAX_FILE_NOTICES = 30
 
 
 def with_diff(
@@ -34,6 +36,15 @@ def with_diff(
     return Output(
         "\n".join(rows[:shown]), all_notices(shown), truncated=shown < total or any(clipped)
     )
+
+
+def file_notices(result: ChangeResult) -> list[str]:
+    """The notices of a change's files. Of too many, those of the files with the most come first."""
+    if len(notices := result.notices) <= _MAX_FILE_NOTICES:
+        return list(notices)
+    files = sorted(result.files, key=lambda file: -len(file.notices))
+    shown = replace(result, files=tuple(files)).notices[:_MAX_FILE_NOTICES]
+    return [*shown, f"{len(notices) - len(shown)} more notices left out"]
 
 
 def _rows(diff: str) -> Iterator[tuple[str, bool]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolroll.output import Output
+from toolroll.output.diff_view import file_notices
 from toolroll.requests import Edit
 from toolroll.results.changes import ChangeResult
 from toolroll.tools import write
@@ -33,4 +34,4 @@ def write_tool(
 def change_notices(result: ChangeResult) -> list[str]:
     """The change's own notices, after one that says if its text matched only tolerantly."""
     fuzzy = "fuzzy match: whitespace or punctuation differed; check the result"
-    return [fuzzy, *result.notices] if result.tolerant else [*result.notices]
+    return [fuzzy, *file_notices(result)] if result.tolerant else file_notices(result)

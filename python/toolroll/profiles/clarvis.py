@@ -182,7 +182,7 @@ def _refuse_repeated_paths(patch: str) -> None:
 
 def _patch(call: Call, args: apply_patch.ApplyPatchArguments) -> Output:
     _refuse_repeated_paths(args.patch)
-    result = call.change(ApplyPatch(args.patch))
+    result = call.change(ApplyPatch(args.patch, always_moves=True))
     rows = ["Applied patch:", *map(_patched_file, result.files)]
     return pages.changed_files_page(call, rows, _edit_tools.change_notices(result))
 

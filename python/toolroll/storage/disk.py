@@ -54,6 +54,8 @@ class _DiskBatch:
     def __init__(self, journal: Journal, kept: KeptFolders) -> None:
         self._journal = journal
         self._kept = kept
+        # By the temporary name of each removed file: its real path, and the step that unlinks it.
+        self._removed: dict[bytes, tuple[bytes, Callable[[], None]]] = {}
 
     def stage(self, write: FileWrite) -> Callable[[], None]:
         if write.replaces is None:
@@ -70,10 +72,42 @@ class _DiskBatch:
         location, backup = file.location, _temporary_name()
         undo = partial(_restore_backup, self._kept, location, backup)
         self._journal.undo.append((location.path, undo))
-        self._journal.cleanup.append(partial(_remove_temporary, self._kept, location, backup))
+        cleanup = partial(_remove_temporary, self._kept, location, backup)
+        self._journal.cleanup.append(cleanup)
+        self._removed[backup] = (location.real, cleanup)
         with open_parent(location) as (folder, name):
             self._kept.keep(folder, location.real)
             os.replace(name, backup, src_dir_fd=folder, dst_dir_fd=folder)
+
+    def remove_folder(self, location: Location) -> None:
+        """Renames the folder to a temporary name, with the removed files that are still in it."""
+        backup = _temporary_name()
+        with open_parent(location) as (folder, name):
+            self._kept.keep(folder, location.real)
+            if any(
+                not is_dir and entry not in self._removed
+                for _, entry, is_dir in _tree(folder, name)
+            ):
+                raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+            undo = partial(_restore_backup, self._kept, location, backup)
+            self._journal.undo.append((location.path, undo))
+            os.replace(name, backup, src_dir_fd=folder, dst_dir_fd=folder)
+        # The removed files are no longer at their paths, so they are unlinked with the folder.
+        inside = {
+            step for real, step in self._removed.values() if real.startswith(location.real + b"/")
+        }
+        self._journal.cleanup[:] = [step for step in self._journal.cleanup if step not in inside]
+        self._journal.cleanup.append(partial(self._unlink_folder, location, backup))
+
+    def _unlink_folder(self, location: Location, backup: bytes) -> None:
+        """Removes what `remove_folder` renamed. A file that has come into it since is spared."""
+        with self._kept.reopen_parent(location) as (folder, _):
+            for parent, name, is_dir in _tree(folder, backup):
+                if is_dir:
+                    os.rmdir(name, dir_fd=parent)
+                elif name in self._removed:
+                    os.unlink(name, dir_fd=parent)
+            os.rmdir(backup, dir_fd=folder)
 
 
 class _Strategy(enum.Enum):
@@ -244,6 +278,18 @@ class _StagedFile:
                 # For a symbolic link, a second one with the same target is as good.
                 os.symlink(file.stat.link_target, name, dir_fd=folder)
         return True
+
+
+def _tree(folder: int, name: bytes) -> Iterator[tuple[int, bytes, bool]]:
+    """The entries below `name`, deepest first: parent, name, and whether each is a folder."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for _, folders, files, parent in os.fwalk(name, topdown=False, onerror=fail, dir_fd=folder):
+        for entry in (*folders, *files):
+            mode = os.stat(entry, dir_fd=parent, follow_symlinks=False).st_mode
+            yield parent, entry, stat.S_ISDIR(mode)
 
 
 def _temporary_name() -> bytes:

@@ -77,6 +77,9 @@ class Batch(Protocol):
     def remove(self, file: Snapshot) -> None:
         """Removes a file, or a link itself."""
 
+    def remove_folder(self, location: Location) -> None:
+        """Removes a folder that this batch has emptied of files. With any other file, it fails."""
+
 
 class Writer(Protocol):
     """Changes one file system. Failures are `OSError` or `ToolError`. The caller holds locks."""

@@ -11,6 +11,9 @@ _MAX_DIFF_SECONDS = 3.0
 # difflib takes cubic time at worst, so it gets at most this many old lines times new lines.
 _MAX_DIFFLIB_PAIRS = 10_000
 
+# A mark (a space for context, `-` or `+`), and the line's text without its `\n`.
+MarkedLine = tuple[str, str]
+
 
 class _ChangedRange(NamedTuple):
     """`old[old_start:old_end]` became `new[new_start:new_end]`."""
@@ -38,6 +41,18 @@ def counterparts(old: Sequence[str], new: Sequence[str]) -> list[int]:
         indexes += (min(changed.old_start + number, last) for number in range(added))
         at = changed.old_end
     return [*indexes, *range(at, len(old))]
+
+
+def marked_lines(old: Sequence[str], new: Sequence[str]) -> list[MarkedLine]:
+    """The change from `old` to `new` as a patch would have it, with all the context."""
+    lines: list[MarkedLine] = []
+    at = 0
+    for changed in _differences_keeping_runs(old, new):
+        lines += ((" ", line) for line in old[at : changed.old_start])
+        lines += (("-", line) for line in old[changed.old_start : changed.old_end])
+        lines += (("+", line) for line in new[changed.new_start : changed.new_end])
+        at = changed.old_end
+    return [*lines, *((" ", line) for line in old[at:])]
 
 
 def _differences_keeping_runs(

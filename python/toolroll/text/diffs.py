@@ -11,6 +11,7 @@ from toolroll.text.alignment import differences
 from toolroll.text.document import Document, Splice, count_lines, with_splices
 
 _CONTEXT_LINES = 3
+_MAX_NAMED_PLACES = 10
 # A changed span with more lines than this is shown as replaced whole.
 _MAX_ALIGNED_LINES = 2_000_000
 _NO_NEWLINE = "\n\\ No newline at end of file\n"
@@ -64,6 +65,22 @@ def unified(files: Sequence[FileDiff]) -> str:
     """A diff that `git apply` takes. It has git's own headers only if some file needs them."""
     git_headers = any(map(_needs_git_header, files))
     return "".join(piece for file in files for piece in _format_file(file, git_headers))
+
+
+def where_changed(file: FileDiff) -> str:
+    """Says at which lines of the new file the changes are. Removed ones are where they were."""
+    changes = file.changes or ()
+    places = []
+    offset, line = 0, 1
+    for change in changes[:_MAX_NAMED_PLACES]:
+        line += file.old_text.count("\n", offset, change.offset)
+        offset = change.offset + len(change.removed)
+        added = count_lines(change.added)
+        places.append(f"{line}-{line + added - 1}" if added > 1 else str(line))
+        line += added
+    noun = "line" if len(places) == 1 and places[0].isdigit() else "lines"
+    more = len(changes) - len(places)
+    return f"changed at {noun} {', '.join(places)}" + (f" and {more} more places" if more else "")
 
 
 def _spliced_line_runs(

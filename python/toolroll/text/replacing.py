@@ -1,12 +1,12 @@
 """The edits of one document: replacing quoted text, rewriting all of it, and inserting lines."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from toolroll.errors import ToolError
 from toolroll.requests import Edit
-from toolroll.text import hints, tolerant, work_limit
+from toolroll.text import causes, hints, repeats, tolerant, work_limit
 from toolroll.text.document import (
     BOM,
     REPLACEMENT_CHAR,
@@ -16,7 +16,7 @@ from toolroll.text.document import (
     require_unicode,
     to_lf,
 )
-from toolroll.text.normalize import NormalizedText, occurrences
+from toolroll.text.normalize import BLANKS, NormalizedText, TolerantMatch, occurrences
 from toolroll.text.patch.chunks import apply_chunks
 from toolroll.text.patch.model import Chunk
 from toolroll.text.preserve import BytePreserver
@@ -33,6 +33,7 @@ class EditedDocument(NamedTuple):
     document: Document
     replacements: int
     tolerant: bool
+    notices: Sequence[str] = ()
 
 
 class _ExactSearch(NamedTuple):
@@ -65,15 +66,15 @@ def replace(document: Document, edit: Edit, *, exact: bool, max_chars: int) -> E
         if (first := next(hits, None)) is None:
             continue
         if edit.replace_all:
-            return _replace_all(document, search, first, max_chars)
+            done = _replace_all(document, search, first, max_chars)
+            return done._replace(notices=_indent_notices(search, chain([first], hits)))
         if others := list(islice(hits, _MAX_REPORTED_MATCHES)):
             advice = "Quote more of the text around it, or replace all."
             raise _ambiguous(search.haystack, [first, *others], "occurs", advice)
-        edited = document.spliced(_splices(document, search, [first]))
-        return EditedDocument(edited, replacements=1, tolerant=False)
+        return _replace_one(document, search, first, may_shift=not exact)
 
     if exact:
-        raise _no_match(NormalizedText(document), to_lf(old))
+        raise _no_match(NormalizedText(document), to_lf(old), to_lf(new))
     return _replace_tolerantly(document, Edit(to_lf(old), to_lf(new), edit.replace_all))
 
 
@@ -143,6 +144,49 @@ def _splices(document: Document, search: _ExactSearch, hits: Sequence[int]) -> I
             yield preserver.splice(start, end, search.new)
 
 
+def _replace_one(
+    document: Document, search: _ExactSearch, hit: int, *, may_shift: bool
+) -> EditedDocument:
+    """Replaces the only exact match, which is at the offset `hit` in the haystack."""
+    haystack, old, new = search.haystack, search.old, search.new
+    short = tolerant.short_indent(haystack, hit, old, new)
+    if short and may_shift and old[0] in BLANKS and not search.verbatim:
+        notices = [f"the old text lacked part of line {_line_at(haystack, hit)}'s indentation"]
+        notices[0] += ", so the new lines were shifted to match" if new else "; all was removed"
+        search = search._replace(old=haystack[hit - short.missing : hit] + old, new=short.shifted)
+        hit -= short.missing
+    else:
+        notices = _indent_notices(search, [hit])
+    # An edit that only adds text around its quote still matches when it is sent again.
+    before, kept, after = new.partition(old)
+    is_repeat = kept and hit >= len(before) and haystack.startswith(new, hit - len(before))
+    if is_repeat and repeats.has_words([before, after]):
+        line = _line_at(haystack, hit - len(before))
+        notices.append(f"the new text was already at line {line}; check for a duplicate")
+    edited = document.spliced(_splices(document, search, [hit]))
+    return EditedDocument(edited, replacements=1, tolerant=False, notices=notices)
+
+
+def _indent_notices(search: _ExactSearch, hits: Iterable[int]) -> list[str]:
+    """A notice if new lines that are written as sent end up outside the block of a match."""
+    if "\n" in search.old + search.new:
+        for hit in work_limit.checked(islice(hits, _MANY_MATCHES)):
+            if tolerant.short_indent(search.haystack, hit, search.old, search.new):
+                line = _line_at(search.haystack, hit)
+                lacks = f"the old text lacks some of line {line}'s indentation"
+                return [f"{lacks}, and the new text was written as given; check its indentation"]
+    return []
+
+
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def _line_of(normalized: NormalizedText, match: TolerantMatch) -> int:
+    # The normalized text has an extra newline before line 1.
+    return normalized.text.count("\n", 0, match.first + 1)
+
+
 def _replace_all(
     document: Document, search: _ExactSearch, first: int, max_chars: int
 ) -> EditedDocument:
@@ -181,7 +225,7 @@ def _replace_tolerantly(document: Document, edit: Edit) -> EditedDocument:
     normalized = NormalizedText(document)
     matches = normalized.find(edit.old, _MAX_REPORTED_MATCHES + 1)
     if not matches:
-        raise _no_match(normalized, edit.old)
+        raise _no_match(normalized, edit.old, edit.new)
     if len(matches) > 1:
         how = "is not there exactly, but with other blanks or punctuation it occurs"
         hits = [match.first for match in matches]
@@ -190,6 +234,13 @@ def _replace_tolerantly(document: Document, edit: Edit) -> EditedDocument:
         if edit.replace_all:
             raise ToolError("no_match", error.message, **error.details)
         raise error
+    if result := tolerant.earlier_result(normalized, matches[0], edit.old, edit.new):
+        raise ToolError(
+            "no_match",
+            f"The old text was not found, and the new text is already there, at line "
+            f"{_line_of(normalized, result)}. To change line {_line_of(normalized, matches[0])} "
+            "all the same, copy it exactly.",
+        )
     in_view = tolerant.replacement(normalized, matches[0], edit.old, edit.new)
     start, end = document.text_offsets((in_view.start, in_view.end))
     splice = BytePreserver(document).splice(start, end, in_view.text)
@@ -213,12 +264,18 @@ def _ambiguous(text: str, hits: list[int], how: str, advice: str, top_line: int 
     return ToolError("ambiguous_match", message, lines=lines)
 
 
-def _no_match(normalized: NormalizedText, old: str) -> ToolError:
-    unnumbered = hints.without_line_numbers(old)
-    passage = hints.closest_passage(normalized, unnumbered or old)
-    if unnumbered:
-        advice = "It seems to hold line numbers from a listing: send the text without them."
-    else:
-        advice = "Copy it exactly." if passage else "Nothing is like it; read the file again."
+def _no_match(normalized: NormalizedText, old: str, new: str) -> ToolError:
+    """The error for a miss: its cause if that is known, and the closest passage."""
+    passage = hints.closest_passage(normalized, hints.without_line_numbers(old) or old)
+    advice = [causes.cause_of_miss(normalized, old)]
+    results = normalized.find(new, 2) if repeats.has_words([new]) else []
+    # A lone word or two, found in several places, says nothing about this edit.
+    if len(results) == 1 or (results and repeats.is_distinctive([old], new.split("\n"))):
+        line = _line_of(normalized, results[0])
+        # What an edit keeps of its quote is in the file before it is made, too.
+        if new.strip() not in old or not advice[0]:
+            advice.append(f"The new text is already there, at line {line}: the edit may be done.")
+    usual = "Copy it exactly." if passage else "Nothing is like it; read the file again."
+    said = " ".join(filter(None, advice)) or usual
     closest = f" Closest:\n{passage}" if passage else ""
-    return ToolError("no_match", f"The old text was not found. {advice}{closest}")
+    return ToolError("no_match", f"The old text was not found. {said}{closest}")

@@ -1,6 +1,7 @@
 """The apply_patch tool."""
 
 from toolroll.output import Output, pages
+from toolroll.output.diff_view import file_notices
 from toolroll.requests import ApplyPatch
 from toolroll.results.changes import ChangeResult
 from toolroll.tools.arguments import Arguments
@@ -27,7 +28,7 @@ Change several files at once, all or none. Takes a unified diff, or:
 -old
 +new
 *** End Patch
-Chunks go in file order, each after its own @@; the first match is taken."""
+Chunks go in file order, each after its own @@; the first exact match is taken."""
 
 
 def run(call: Call, args: ApplyPatchArguments) -> Output:
@@ -44,7 +45,7 @@ def render(call: Call, result: ChangeResult) -> Output:
         "unchanged:": [file.path for file in files if not file.changed],
     }
     notices = [f"{label} {_some(names)}" for label, names in remarks.items() if names]
-    notices += result.notices
+    notices += file_notices(result)
     return pages.changed_files_page(call, rows, notices if rows else ["the patch changes nothing"])
 
 

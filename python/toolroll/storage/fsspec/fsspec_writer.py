@@ -75,6 +75,19 @@ class _FsspecBatch:
         self._journal.cleanup.append(partial(self._delete, backup))
         self._volume.call("mv", path, backup)
 
+    def remove_folder(self, location: Location) -> None:
+        folders = [location.real]
+        for folder in folders:
+            # A store of keys has a folder only while there is a file in it.
+            children = self._volume.children(folder) if self._exists(folder) else {}
+            if any(child.kind != "dir" for child in children.values()):
+                raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+            folders += (posixpath.join(folder, name) for name in children)
+        for folder in reversed(folders):
+            undo = partial(self._volume.call, "makedirs", folder, exist_ok=True)
+            self._journal.undo.append((location.path, undo))
+            self._remove_if_empty(folder)
+
     def _install(self, write: FileWrite, mode: int | None) -> None:
         path, old = write.location.real, write.replaces
         if old and not write.is_update and self._volume.has_links:

@@ -6,29 +6,25 @@ from itertools import groupby
 from typing import NamedTuple
 
 from toolroll.errors import ToolError
-from toolroll.text import hints, work_limit
+from toolroll.text import work_limit
 from toolroll.text.document import BOM, Document, Splice
-from toolroll.text.indentation import indent_of
-from toolroll.text.normalize import NormalizedText
-from toolroll.text.patch.line_search import LineMatch, LineSearch, line_starts
-from toolroll.text.patch.model import Chunk, MarkedLine, excerpt
+from toolroll.text.fitting import fit_added_lines
+from toolroll.text.patch.line_search import line_starts
+from toolroll.text.patch.locating import ChunkLocator, LocatedChunk
+from toolroll.text.patch.model import Chunk
 from toolroll.text.preserve import BytePreserver
 
-_NO_LINE = -1
+# How much of the file on each side of a match is looked at for its style of indentation.
+_NEARBY_LINES = 50
+_MAX_NOTICES = 5
 
 
 class PatchedDocument(NamedTuple):
-    """A document after a patch's chunks, and whether the match of any was tolerant."""
+    """A document after a patch's chunks, whether any match was tolerant, and their notices."""
 
     document: Document
     tolerant: bool
-
-
-class _LocatedChunk(NamedTuple):
-    """A chunk in the form that matched, and the line where it starts, from 0."""
-
-    line: int
-    chunk: Chunk
+    notices: Sequence[str]
 
 
 def apply_chunks(document: Document, chunks: Sequence[Chunk]) -> PatchedDocument:
@@ -43,25 +39,31 @@ def apply_chunks(document: Document, chunks: Sequence[Chunk]) -> PatchedDocument
         ending = "\r\n" if text.endswith("\r") else BytePreserver(document).ending_at(len(text))
         document = document.spliced([Splice(len(text), len(text), ending)])
 
-    locator = _ChunkLocator(document)
+    locator = ChunkLocator(document, chunks)
     located = []
     for number, chunk in enumerate(chunks, 1):
         work_limit.check()
         try:
             document.require_encodable("\n".join(chunk.new_lines()).removeprefix(BOM))
-            located.append(locator.locate(chunk))
+            found = locator.locate(number - 1)
+            located.append(found if found.exact else _fitted(found, locator.lines))
         except ToolError as error:
-            raise ToolError(error.code, f"chunk {number}: {error.message}", chunk=number) from None
+            code = "patch_failed" if error.code == "no_match" else error.code
+            message = f"chunk {number}: {error.message}"
+            raise ToolError(code, message, chunk=number, **error.details) from None
+    notices = [f"chunk {n} {each.notice}" for n, each in enumerate(located, 1) if each.notice]
+    if (more := len(notices) - _MAX_NOTICES) > 0:
+        notices[_MAX_NOTICES:] = [f"likewise {more} more of its chunks"]
     located.sort(key=lambda each: each.line)
 
     splicer = _ChunkSplicer(document, lacks_newline)
     document = document.spliced(
-        splice for line, chunk in located for splice in splicer.splices(line, chunk)
+        splice for each in located for splice in splicer.splices(each.line, each.chunk)
     )
     stays_without_newline = lacks_newline and not quotes_missing_newline
     if stays_without_newline or any(chunk.new_lacks_newline for chunk in chunks):
         document = _without_last_ending(document)
-    return PatchedDocument(document, locator.tolerant)
+    return PatchedDocument(document, not all(each.exact for each in located), notices)
 
 
 def _without_last_ending(document: Document) -> Document:
@@ -73,158 +75,16 @@ def _without_last_ending(document: Document) -> Document:
     return document.spliced([Splice(end, len(text), "")])
 
 
-class _ChunkLocator:
-    """Finds where chunks go, each below the one before. Lines count from 0."""
-
-    def __init__(self, document: Document) -> None:
-        # Whether any chunk so far needed a tolerant match.
-        self.tolerant = False
-        self._document = document
-        self._search = LineSearch(document)
-        # The first line that the next chunk may match.
-        self._cursor = 0
-        # Where the previous chunk matched, and how far below the line that its header gave.
-        self._previous_start = 0
-        self._drift = 0
-        # The anchors whose blocks we are still in, with their lines. A chunk may name one again,
-        # as two chunks for methods of one class do. An anchor that is indented no deeper than one
-        # of these ends that one's block.
-        self._enclosing_anchors: dict[str, int] = {}
-
-    def locate(self, chunk: Chunk) -> _LocatedChunk:
-        first_free_line = self._cursor
-        anchor_line = self._pass_anchors(chunk)
-        if not chunk.old_lines():
-            return _LocatedChunk(self._insertion_point(chunk, anchor_line, first_free_line), chunk)
-        starts = [self._cursor]
-        if anchor_line >= first_free_line:
-            starts.append(anchor_line)  # The chunk may repeat its anchor as its first line.
-        for start in starts:
-            for variant in _variants(chunk):
-                if match := self._find(variant, start):
-                    self._advance(match, variant)
-                    return _LocatedChunk(match.line, variant)
-        raise self._not_found("its lines were", self._lines_to_find(chunk), at_end=chunk.at_end)
-
-    def _advance(self, match: LineMatch, chunk: Chunk) -> None:
-        if not match.exact:
-            self.tolerant = True
-        self._previous_start = match.line
-        self._cursor = match.line + len(chunk.old_lines())
-        self._drift = 0 if chunk.lines_before is None else match.line - chunk.lines_before
-
-    def _pass_anchors(self, chunk: Chunk) -> int:
-        """Moves the cursor past the chunk's anchors. Returns the last one's line, or `_NO_LINE`.
-
-        An anchor that names an enclosing one means a later line with that text if there is one,
-        and otherwise the enclosing one. But git's heading, after line numbers, usually is a line
-        that an earlier chunk has passed, so there the enclosing one comes first.
-        """
-        numbered = chunk.lines_before is not None
-        reuses_enclosing = numbered
-        own_anchors: dict[str, int] = {}
-        line = _NO_LINE
-        for anchor in chunk.anchors:
-            work_limit.check()
-            start = max(self._previous_start if numbered else self._cursor, line + 1)
-            enclosing_line = self._enclosing_anchors.get(anchor, _NO_LINE)
-            match = self._search.find([anchor.removeprefix(BOM)], start)
-            reuses_enclosing = enclosing_line > line and (reuses_enclosing or match is None)
-            if reuses_enclosing:
-                line = enclosing_line
-            else:
-                line = (match or self._find_anchor_as_prefix(anchor, start)).line
-                self._leave_blocks_ended_by(line)
-                self._cursor = max(self._cursor, line + 1)
-            own_anchors[anchor] = line
-        self._enclosing_anchors.update(own_anchors)
-        return line
-
-    def _find_anchor_as_prefix(self, anchor: str, start: int) -> LineMatch:
-        if match := self._search.only_line_starting(anchor.removesuffix(" @@"), start):
-            return match
-        raise self._not_found(f"its anchor {excerpt(anchor)} was", [anchor], at_end=False)
-
-    def _leave_blocks_ended_by(self, line: int) -> None:
-        depth = self._depth(line)
-        self._enclosing_anchors = {
-            anchor: at for anchor, at in self._enclosing_anchors.items() if self._depth(at) < depth
-        }
-
-    def _depth(self, line: int) -> int:
-        return len(indent_of(self._search.lines[line]))
-
-    def _insertion_point(self, chunk: Chunk, anchor_line: int, first_free_line: int) -> int:
-        """Where a chunk of only added lines goes: by its number, its anchor, or at the end."""
-        total = len(self._search.lines)
-        if chunk.at_end or (chunk.lines_before is None and not chunk.anchors):
-            return total
-        if chunk.lines_before is None or chunk.lines_before <= anchor_line:
-            return max(anchor_line + 1, first_free_line)
-        line = chunk.lines_before + self._drift
-        if not self._cursor <= line <= total:
-            raise ToolError(
-                "patch_failed",
-                f"it adds lines after line {chunk.lines_before}, which is out of order or past "
-                "the end. Give it context lines.",
-            )
-        self._cursor = line
-        return line
-
-    def _find(self, chunk: Chunk, start: int) -> LineMatch | None:
-        if chunk.at_end:
-            return self._search.at_end(self._lines_to_find(chunk), start)
-        near = None if chunk.lines_before is None else chunk.lines_before + self._drift
-        return self._search.find(self._lines_to_find(chunk), start, near)
-
-    def _lines_to_find(self, chunk: Chunk) -> list[str]:
-        """The chunk's old lines as the view would have them, without `\\r` endings or a BOM."""
-        lines = chunk.old_lines()
-        if chunk.from_unified:
-            lines = [line.removesuffix("\r") for line in lines]
-        if lines and self._document.starts_with_bom:
-            lines[0] = lines[0].removeprefix(BOM)
-        return lines
-
-    def _not_found(self, subject: str, lines: list[str], *, at_end: bool) -> ToolError:
-        if at_end:
-            where = " at the end of the file"
-        else:
-            where = f" after line {self._cursor}" if self._cursor else ""
-        sentences = [f"{subject} not found{where}."]
-        if elsewhere := self._search.find(lines, 0):
-            sentences.append(f"Line {elsewhere.line + 1} matches.")
-            if not at_end:
-                sentences.append("Chunks and anchors must be in file order and must not overlap.")
-        if passage := hints.closest_passage(NormalizedText(self._document), "\n".join(lines)):
-            sentences.append(f"Closest:\n{passage}")
-        else:
-            sentences.append("Nothing is like it; read the file again.")
-        return ToolError("patch_failed", " ".join(sentences))
-
-
-def _variants(chunk: Chunk) -> Iterator[Chunk]:
-    """The chunk as sent, then without empty last lines, which may be mere separators."""
-    yield chunk
-    if chunk.old_lines()[-1] != "":
-        return
-    lines = _drop_last_line(chunk.lines, side="-", other_side="+")
-    if chunk.new_lines()[-1:] == [""]:
-        lines = _drop_last_line(lines, side="+", other_side="-")
-    yield replace(chunk, lines=lines)
-    end = len(lines)
-    while end and lines[end - 1] == (" ", ""):
-        end -= 1
-    if end < len(lines):
-        yield replace(chunk, lines=lines[:end])
-
-
-def _drop_last_line(lines: list[MarkedLine], *, side: str, other_side: str) -> list[MarkedLine]:
-    """Takes the last line from the old or new side. If it is context, the other side keeps it."""
-    last = max(index for index, (mark, _) in enumerate(lines) if mark != other_side)
-    mark, text = lines[last]
-    kept = [] if mark == side else [(other_side, text)]
-    return [*lines[:last], *kept, *lines[last + 1 :]]
+def _fitted(located: LocatedChunk, lines: Sequence[str]) -> LocatedChunk:
+    """A chunk that matched tolerantly, with its added lines fitted to the file's `lines`."""
+    line, chunk = located.line, located.chunk
+    end = line + len(chunk.old_lines())
+    change = [(mark, text.removesuffix("\r")) for mark, text in chunk.lines]
+    nearby = lines[max(line - _NEARBY_LINES, 0) : end + _NEARBY_LINES]
+    added = iter(fit_added_lines(change, lines[line:end], nearby))
+    # The splicer takes one `\r` off each added line, as part of its ending.
+    fitted = [(mark, next(added) + "\r" if mark == "+" else text) for mark, text in chunk.lines]
+    return located._replace(chunk=replace(chunk, lines=fitted))
 
 
 class _ChunkSplicer:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from toolroll.errors import ToolError
 from toolroll.text import work_limit
+from toolroll.text.alignment import MarkedLine
 from toolroll.text.document import require_unicode
 
 # A header with line numbers, such as `@@ -3,2 +3,4 @@ def main():`.
@@ -19,9 +20,6 @@ RANGES = re.compile(
 _HEADER_PREFIX = re.compile(r"@@ ?(?:(?:\.\.\.|-\S+ \+\S+)? ?@@(?!\S) ?|-[\d,]+ \+[\d,]+\s*$)?")
 
 _EXCERPT_CHARS = 80
-
-# A mark (a space for context, `-` or `+`), and the line's text without its `\n`.
-MarkedLine = tuple[str, str]
 
 
 @dataclass(slots=True)
@@ -42,6 +40,8 @@ class Chunk:
     from_unified: bool = False
     # Whether that diff has git's `index` header, and so was not written by hand.
     from_git: bool = False
+    # Whether a program wrote it: git, or `diff`, which dates its files. Then no line is misquoted.
+    from_program: bool = False
 
     def old_lines(self) -> list[str]:
         """The context and removed lines."""
@@ -50,6 +50,13 @@ class Chunk:
     def new_lines(self) -> list[str]:
         """The context and added lines."""
         return [text for mark, text in self.lines if mark != "-"]
+
+    def added_lines(self) -> list[str]:
+        return [text for mark, text in self.lines if mark == "+"]
+
+    @property
+    def has_context(self) -> bool:
+        return any(mark == " " for mark, _ in self.lines)
 
     def set_position(self, ranges: re.Match[str]) -> None:
         """Takes `lines_before` from a match of `RANGES`."""
@@ -90,6 +97,10 @@ class FilePatch:
     chunks: list[Chunk] = field(default_factory=list)
     target: str | None = None
     executable: bool | None = None
+    # Whether it is from a unified diff, whose parts all start from the files as they were before.
+    from_unified: bool = False
+    # The file that `git apply` takes the names to mean, where a model could mean another by them.
+    git_path: str | None = None
 
     @property
     def starts_empty(self) -> bool:

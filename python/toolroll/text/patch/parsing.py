@@ -17,7 +17,8 @@ def parse(patch: str) -> list[FilePatch]:
     """The part of `patch` for each file, in the order to apply them. There is at least one."""
     lines = split_lines(patch.removeprefix(BOM))
     start = _unwrap(lines)
-    if start < len(lines) and lines[start].lstrip().startswith("*** "):
+    first = lines[start].strip() if start < len(lines) else ""
+    if first.startswith("*** ") or begin_end.BEGIN_LINE.fullmatch(first):
         file_patches = begin_end.parse(lines, start)
     else:
         file_patches = unified.parse(lines, start)

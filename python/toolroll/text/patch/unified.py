@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 
 from toolroll import _native
 from toolroll.errors import ToolError
 from toolroll.text import work_limit
+from toolroll.text.patch.begin_end import BEGIN_LINE
 from toolroll.text.patch.model import RANGES, Chunk, FilePatch, malformed
 
 _GIT_HEADER = "diff --git "
@@ -18,9 +20,20 @@ _QUOTED_NAME = r'"(?:[^"\\]|\\.)*"'
 _ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
 # What git puts before paths, by default and with `diff.mnemonicPrefix`.
 _PATH_PREFIXES = ("a/", "b/", "c/", "i/", "o/", "w/")
+# The time stamp that `diff` puts after a name, in ISO or in `ctime` form, if a tab became spaces.
+_DATE = re.compile(
+    r" (?:\d\d(?:\d\d)?-\d\d-\d\d(?: \d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?(?: [-+]\d\d:?\d\d)?"
+    r"|[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]?\d \d\d:\d\d:\d\d \d{4})$"
+)
+# The start of 1970 in some time zone, by which `diff -N` marks the side where a file is absent.
+_EPOCH = re.compile(
+    r"\s(?P<day>1969-12-31|1970-01-01) (?P<hour>\d\d):(?P<minute>\d\d):00(?:\.0+)?"
+    r" (?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)$"
+)
 _BACKUP_SUFFIXES = (".orig", ".old", ".bak", "~")
 # The line after the last hunk of a mail from `git format-patch`.
 _MAIL_SIGNATURE = "-- "
+_MAX_NAME_SPACES = 100
 _SYMLINK_MODE = "120000"
 _REGULAR_FILE_MODES = "100"
 
@@ -35,6 +48,11 @@ class _FileSection:
     chunks: list[Chunk] = field(default_factory=list)
     # True from a `diff --git` line until its `---` and `+++` lines or its first hunk.
     in_git_header: bool = False
+    # Whether it began with a `diff --git` line.
+    is_git: bool = False
+    # Whether its names have time stamps, and whether each of those is the start of 1970.
+    is_dated: bool = False
+    at_epoch: tuple[bool, bool] = (False, False)
 
     def set_names(self, old: str | None, new: str | None) -> None:
         """Records the `---` and `+++` lines."""
@@ -61,7 +79,7 @@ def parse(lines: list[str], at: int) -> list[FilePatch]:
         following = at + 1
         if line.startswith(_GIT_HEADER):
             names = _parse_git_names(line.removeprefix(_GIT_HEADER))
-            section = _FileSection(names, in_git_header=True)
+            section = _FileSection(names, in_git_header=True, is_git=True)
             sections.append(section)
         elif _is_names_header(lines, at):
             if section is None or not section.in_git_header:
@@ -69,8 +87,10 @@ def parse(lines: list[str], at: int) -> list[FilePatch]:
                 sections.append(section)
             old, new = line.removeprefix("--- "), lines[at + 1].removeprefix("+++ ")
             section.set_names(_parse_name(old), _parse_name(new))
+            section.is_dated = _DATE.search(new.replace("\t", " ")) is not None
+            section.at_epoch = (_is_epoch(old), _is_epoch(new))
             following = at + 2
-        elif line.startswith("*** Begin Patch"):
+        elif BEGIN_LINE.fullmatch(line):
             raise malformed(at, line, "nothing may come before this line.")
         elif line.startswith("@@"):
             if section is None:
@@ -84,7 +104,8 @@ def parse(lines: list[str], at: int) -> list[FilePatch]:
         elif section and line.startswith(("+", "-")):
             raise malformed(at, line, "it is outside any hunk. Context lines start with a space.")
         at = following
-    return _copies_first([_to_file_patch(section) for section in sections])
+    prefixes = _folder_prefixes(sections)
+    return [_to_file_patch(section, prefixes) for section in sections]
 
 
 def _line_or_empty(lines: list[str], at: int) -> str:
@@ -99,6 +120,7 @@ def _is_names_header(lines: list[str], at: int) -> bool:
 def _parse_hunk(lines: list[str], header: int, section: _FileSection) -> int:
     """Adds the hunk under `lines[header]` to `section`, and returns the index after it."""
     chunk = Chunk(from_unified=True, from_git="index" in section.extended_headers)
+    chunk.from_program = chunk.from_git or section.is_dated
     end = None
     if ranges := RANGES.match(lines[header]):
         chunk.set_position(ranges)
@@ -167,11 +189,16 @@ def _end_by_next_header(lines: list[str], start: int) -> int:
 def _parse_git_names(both: str) -> tuple[str | None, str | None]:
     """The two names of a `diff --git` line.
 
-    Unquoted names may hold spaces, so the line is split in the middle. If they differ in length,
-    the file was renamed or copied, and other headers name it.
+    Unquoted names may hold spaces, so the line is split where its halves agree after their first
+    folders, or else in the middle. If neither works, the file was renamed or copied, and other
+    headers name it.
     """
     if pair := re.fullmatch(f"({_QUOTED_NAME}) ({_QUOTED_NAME})", both):
         return _parse_name(pair[1]), _parse_name(pair[2])
+    for space in islice(re.finditer(" ", both), _MAX_NAME_SPACES):
+        old, new = both[: space.start()], both[space.end() :]
+        if "/" in old and "/" in new and _without_folder(old) == _without_folder(new):
+            return old, new
     half = len(both) // 2
     return (both[:half], both[half + 1 :]) if both[half : half + 1] == " " else (None, None)
 
@@ -181,8 +208,18 @@ def _parse_name(text: str) -> str | None:
     if quoted := re.match(_QUOTED_NAME, text):
         raw = re.sub(rb"\\([0-3][0-7]{2}|.)", _unescape, quoted[0][1:-1].encode())
         return _native.show_name(raw)
-    name = text.partition("\t")[0] if "\t" in text else text.strip()
+    name = text.partition("\t")[0] if "\t" in text else _DATE.sub("", text.strip()).rstrip()
     return None if name == "/dev/null" else name
+
+
+def _is_epoch(header: str) -> bool:
+    if not (date := _EPOCH.search(header)):
+        return False
+    minutes = int(date["hour"]) * 60 + int(date["minute"])
+    if date["day"].startswith("1969"):
+        minutes -= 24 * 60
+    zone = int(date["zone_hours"]) * 60 + int(date["zone_minutes"])
+    return minutes == (zone if date["sign"] == "+" else -zone)
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:
@@ -191,7 +228,30 @@ def _unescape(match: re.Match[bytes]) -> bytes:
     return bytes([int(code, 8) if is_octal else _ESCAPES.get(code[0], code[0])])
 
 
-def _paths(section: _FileSection) -> tuple[str | None, str | None]:
+def _without_folder(name: str) -> str:
+    """`name` without its first folder, if it has one."""
+    return name.partition("/")[2].lstrip("/") or name
+
+
+def _folder_prefixes(sections: list[_FileSection]) -> tuple[str, str]:
+    """What comes before the old and the new paths, as in `diff -r old new`. By default, git's."""
+    for section in sections:
+        old, new = section.names
+        if old and new and _differ_in_prefix(section):
+            return old.partition("/")[0] + "/", new.partition("/")[0] + "/"
+    return "a/", "b/"
+
+
+def _differ_in_prefix(section: _FileSection) -> bool:
+    """Whether a program wrote two names that differ only in their first folder."""
+    old, new = section.names
+    if not (old and new and "/" in old and "/" in new and (section.is_git or section.is_dated)):
+        return False
+    is_rename = any(key.endswith(" to") for key in section.extended_headers)
+    return old != new and _without_folder(old) == _without_folder(new) and not is_rename
+
+
+def _paths(section: _FileSection, prefixes: tuple[str, str]) -> tuple[str | None, str | None]:
     """The old and new path without prefixes. None is for the side where the file is absent."""
     headers = section.extended_headers
     for verb in ("rename", "copy"):
@@ -199,23 +259,53 @@ def _paths(section: _FileSection) -> tuple[str | None, str | None]:
             return _parse_name(headers[f"{verb} from"]), _parse_name(headers[f"{verb} to"])
     old, new = section.names
     if old and new:
-        if old[:2] != new[:2] and old.startswith(_PATH_PREFIXES) and new.startswith(_PATH_PREFIXES):
-            old, new = old[2:], new[2:]
+        both_prefixed = old.startswith(_PATH_PREFIXES) and new.startswith(_PATH_PREFIXES)
+        is_no_move = section.is_git or any(section.at_epoch)
+        if (is_no_move and _differ_in_prefix(section)) or (both_prefixed and old[:2] != new[:2]):
+            old, new = _without_folder(old), _without_folder(new)
+        elif new == f"b/{old}":
+            new = old
+        elif old == f"a/{new}":
+            old = new
         if old.removeprefix(new) in _BACKUP_SUFFIXES:
             old = new  # `diff file.orig file` is no move.
     elif old:
-        old = old.removeprefix("a/")
+        old = old.removeprefix(prefixes[0])
     elif new:
-        new = new.removeprefix("b/")
-    if "new file mode" in headers:
+        new = new.removeprefix(prefixes[1])
+    old_at_epoch, new_at_epoch = section.at_epoch
+    chunks = section.chunks
+    if "new file mode" in headers or (old_at_epoch and not any(map(Chunk.old_lines, chunks))):
         old = None
-    if "deleted file mode" in headers:
+    if "deleted file mode" in headers or (new_at_epoch and not any(map(Chunk.new_lines, chunks))):
         new = None
     return old, new
 
 
-def _to_file_patch(section: _FileSection) -> FilePatch:
-    old, new = _paths(section)
+def _git_path(section: _FileSection) -> str | None:
+    """The one file that git takes a diff without its own headers to change. It never moves one.
+
+    That is the new name without its first folder, or the old name if the new only adds to its end.
+    """
+    old, new = section.names
+    if section.is_git or not (name := new or old):
+        return None
+    if "/" not in name:
+        return old if old and name.startswith(old) else name
+    if old and "/" in old and _without_folder(name).startswith(_without_folder(old)):
+        name = old
+    return _without_folder(name)
+
+
+def _to_file_patch(section: _FileSection, prefixes: tuple[str, str]) -> FilePatch:
+    patch = _operation(section, *_paths(section, prefixes))
+    patch.from_unified = True
+    if (git_path := _git_path(section)) != patch.path or patch.target:
+        patch.git_path = git_path
+    return patch
+
+
+def _operation(section: _FileSection, old: str | None, new: str | None) -> FilePatch:
     headers, chunks = section.extended_headers, section.chunks
     if not (path := old or new):
         raise ToolError("patch_failed", "A header names no file. Use '--- a/path', '+++ b/path'.")
@@ -242,21 +332,3 @@ def _to_file_patch(section: _FileSection) -> FilePatch:
         raise refusal("its header has no hunk after it. Add the lines to change.")
     target = None if old == new else new
     return FilePatch("copy" if "copy to" in headers else "update", old, chunks, target, executable)
-
-
-def _copies_first(patches: list[FilePatch]) -> list[FilePatch]:
-    """Moves each copy before the first change to its source, unless the diff adds that source.
-
-    git copies from a file as it was before the diff, wherever in the diff the copy stands.
-    """
-    first_mention: dict[str, int] = {}
-    for index, patch in enumerate(patches):
-        first_mention.setdefault(patch.path, index)
-
-    def position(index: int) -> tuple[int, int]:
-        source = first_mention[patches[index].path]
-        if patches[index].kind == "copy" and patches[source].kind != "add":
-            return source, 0
-        return index, 1
-
-    return [patches[index] for index in sorted(range(len(patches)), key=position)]
