@@ -27,6 +27,7 @@ class CaseBlindMemory(MemoryFileSystem):
             return unicodedata.normalize("NFD", name).casefold()
 
         found = ""
+        path = path.replace("ENV~1", ".env")  # A short name, as FAT has.
         for name in self._strip_protocol(path).split("/")[1:]:
             inside = (
                 key for key in [*self.store, *self.pseudo_dirs] if key.startswith(found + "/")

@@ -65,6 +65,13 @@ def test_a_denied_name_cannot_be_made_in_another_case(kit_on, files):
     ok(write(kit, "x", ".ENV.EXAMPLE"))
 
 
+@pytest.mark.parametrize("site", ["memory"], indirect=True)
+def test_a_name_that_opens_but_is_not_listed_is_denied(kit_on):
+    kit = kit_on({".env": "secret", "notes~1": "public"}, deny=[".env"])
+    assert_denied(kit, "ENV~1")
+    ok(kit.call_tool("read", {"path": "NOTES~1"}))
+
+
 def test_where_case_matters_another_case_is_another_file(make_kit, root):
     plant(root, {"build/a": "secret", "BUILD": "public", "src/Build/b": "public"})
     (root / "empty").mkdir()

@@ -35,7 +35,8 @@ class SessionState:
         """
         with self._lock:
             folder, exports = cwd or self._cwd, dict(self._exports)
-        if cwd or (os.path.isdir(folder) and os.access(folder, os.X_OK)):
+        # Looking up `.` in it takes the right to enter it. A seccomp filter may refuse `os.access`.
+        if cwd or os.path.isdir(folder + b"/."):
             return folder, exports, ()
         return self._root, exports, (f"{_native.show_name(folder)} is gone; this ran in the root",)
 

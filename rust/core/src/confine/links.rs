@@ -186,14 +186,10 @@ impl LinkFinder {
                 entry.push(name);
                 let is_denied =
                     |as_folder| all_denied || matcher.denies(&entry, as_folder, Extent::Itself);
+                let is_skipped =
+                    || self.skip_dirs.iter().any(|each| each == name) || starts.contains(&entry);
                 match kind {
-                    Kind::Folder if descend => {
-                        if !self.skip_dirs.iter().any(|each| each == name)
-                            && !starts.contains(&entry)
-                        {
-                            queue.push_back(entry);
-                        }
-                    }
+                    Kind::Folder if descend && !is_skipped() => queue.push_back(entry),
                     Kind::Link if is_searched && (is_denied(false) || is_denied(true)) => {
                         let target = resolve(&*self.top, &self.roots[0], &entry, true);
                         let stat = what_is_at(&target.links, target.stat)?;
