@@ -84,6 +84,11 @@ class RemoteOperations:
         page: ReadResult = self._query("read", request=request)
         return page
 
+    def trim_read(self, path: StrPath, offset: int, end: int) -> None:
+        if (connection := self._sessions.get().connection) is not None:
+            arguments = {"path": path, "offset": offset, "end": end}
+            connection.notify(protocol.method_named("trim_read").encode_call(arguments))
+
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         data: bytes = self._query("read_bytes", path=path, max_bytes=max_bytes)
         return data
