@@ -416,7 +416,7 @@ def test_a_file_changed_through_a_link_is_reported_by_a_name_that_is_true(kit, r
     plant(root, {"f": "old\n"})
     (root / "link").symlink_to("f")
     text = v4a("*** Update File: link", "+new", f"*** Delete File: {doomed}")
-    assert patch(kit, text).text == rows
+    assert "\n".join(body(patch(kit, text))) == rows
 
 
 def test_a_moved_link_that_another_leads_to_is_not_edited_as_text(kit, root):
