@@ -32,6 +32,7 @@ def curled(line):
     return line.replace("'", "\u2019").replace('"', "\u201d")
 
 
+@cache
 def tabbed(line):
     return indent(line).replace("    ", "\t") + line.lstrip()
 
@@ -170,8 +171,9 @@ def places(lines, wanted, key):
     ]
 
 
+@cache
 def loosely(line):
-    return line.translate(PLAIN).split()
+    return " ".join(line.translate(PLAIN).split())
 
 
 def trial(rng, form, damage):
@@ -233,7 +235,9 @@ if __name__ == "__main__":
     for damage in DAMAGES:
         cells = []
         for form in FORMATS:
-            counts, _ = run(form, damage, int(sys.argv[1]), seed=1)
+            counts, wrong = run(form, damage, int(sys.argv[1]), seed=1)
             share = counts["one right"] / counts["one"]
             cells.append(f"{form} {share:6.1%} wrong {counts['wrong']} told {counts['told']}")
+            for case in wrong:
+                print(damage, form, *case, sep="\n  ", file=sys.stderr)
         print(f"{damage:20}", *cells, sep=" | ", flush=True)

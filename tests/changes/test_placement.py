@@ -49,6 +49,16 @@ APPLIED = {
         "\ty\nn\n\tx\n",
     ),
     "a chunk for each twin": ("\tx\n\tx\n", "@@ / -  x / +  y / @@ / -  x / +  z", "\ty\n\tz\n"),
+    "exact under a namesake": (
+        "def f():\n\tx\ndef f():\n  x\n",
+        "@@ def f(): / -  x / +  y",
+        "def f():\n\tx\ndef f():\n  y\n",
+    ),
+    "indented like its anchor": (
+        "\tif x:\n\t\ta\n",
+        "@@     if x: / +        b",
+        "\tif x:\n\t\tb\n\t\ta\n",
+    ),
     "reindented": (NESTED, " if x: /      run() / +    log()", NESTED + "        log()\n"),
     "context lacks its space": (
         NESTED,
@@ -105,6 +115,12 @@ REFUSED = {
     "repeated insertion under an anchor": ("a\nnew\n", "@@ a / +new", "already in the file"),
     "repeated indenting": ("    a\n", "-a / +    a", "already in the file"),
     "repeat that fits nowhere": ("x = 2\n", "-x = 1 / +x = 2", "already in the file"),
+    "twins under namesakes": ("f:\n\tx\nf:\n\tx\n", "@@ f: / -  x / +  y", "lines 2, 4"),
+    "look-alike past the block": (
+        "a:\n  x\nb:\n\tgo()\n",
+        "@@ a: / -  go()",
+        "not under its anchor",
+    ),
     "flattened": ("if a:\n    b\nc\n", " b / +n /  c", "unclear"),
     "part of a line": ("x = f(1)\n", "-f(1) / +f(2)", "whole lines"),
     "escapes": ('say("a")\n', '-say(\\"a\\") / +b', "escapes"),
@@ -127,6 +143,19 @@ def test_the_first_of_several_exact_matches_is_taken_and_the_others_are_named(ki
         "[changed at line 2]",
         "[chunk 1 went to line 2, but also fits line 4]",
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "chunks", "said"),
+    [
+        ("a:\n  x\nb:\n  y\n", "@@ a: / -  y / +  z", "line 4, past the section of its anchor"),
+        ("x = 2\nx = 1\n", "-x = 1 / +x = 2", "its result was already at line 1"),
+        ("a\nb\n", "@@ / +b", "check for a duplicate"),
+    ],
+)
+def test_an_exact_match_that_may_not_be_meant_is_told(kit, root, before, chunks, said):
+    plant(root, {"f": before})
+    assert said in ok(patch(kit, begin_end(chunks)))
 
 
 def test_a_notice_gives_the_changed_lines_as_the_file_now_numbers_them(kit, root):
@@ -215,6 +244,7 @@ def test_a_tolerant_edit_changes_only_what_differs(kit, root, before, old, new, 
         ("a\nretries = 5\n", "retries = 3", "retries = 5", "already there, at line 2"),
         ("  go(x, 2)\nb\n\tgo(x)\n", "  go(x)", "  go(x, 2)", "already there, at line 1"),
         ("\ta\n\tb\n", "  a", "  a\n  b", "already there, at line 1"),
+        ("retries = 30\n", "retries = 3", "retries = 30", "already there, at line 1"),
         ("a\nb\n", "a\\nb", "x", "backslash escapes"),
         ("caf\xe9\n", "caf\\u00e9", "x", "backslash escapes"),
         ("'\\d+'\n", "'\\\\d+'", "x", "backslash escapes"),

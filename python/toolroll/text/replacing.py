@@ -1,5 +1,6 @@
 """The edits of one document: replacing quoted text, rewriting all of it, and inserting lines."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
@@ -25,6 +26,7 @@ _MAX_REPORTED_MATCHES = 20
 # With more matches than this, one `str.replace` of the whole text is tried before a splice each.
 _MANY_MATCHES = 10_000
 _MAX_SPLICES = 1_000_000
+_WORD_PAIR = re.compile(r"\w\w")
 
 
 class EditedDocument(NamedTuple):
@@ -162,6 +164,12 @@ def _replace_one(
     is_repeat = kept and hit >= len(before) and haystack.startswith(new, hit - len(before))
     if is_repeat and repeats.has_words([before, after]):
         line = _line_at(haystack, hit - len(before))
+        if _WORD_PAIR.fullmatch(old[-1] + after[:1]) or _WORD_PAIR.fullmatch(before[-1:] + old[0]):
+            raise ToolError(
+                "no_match",
+                f"The new text is already there, at line {line}, and the old text is only a part "
+                "of it. To change it again, quote whole words.",
+            )
         notices.append(f"the new text was already at line {line}; check for a duplicate")
     edited = document.spliced(_splices(document, search, [hit]))
     return EditedDocument(edited, replacements=1, tolerant=False, notices=notices)

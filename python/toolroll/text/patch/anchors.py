@@ -70,6 +70,11 @@ class AnchorFinder:
             self._section_ends[line] = _block_end(lines, line) or _flat_end(lines, line)
         return self._section_ends[line]
 
+    def opens_section(self, line: int) -> bool:
+        """Whether `line` is a heading or opens a block, and so is more than a line above."""
+        lines = self._search.lines
+        return bool(_HEADING_MARK.match(lines[line]) or _block_end(lines, line))
+
     def _line_like(self, anchor: str, start: int, outer: int) -> int | None:
         """The first line that fits `anchor`, in the section of the anchor at `outer` if it can."""
         total = len(self._search.lines)

@@ -17,6 +17,7 @@ from toolroll.errors import ToolError
 from toolroll.text import causes, hints, repeats, work_limit
 from toolroll.text.alignment import MarkedLine
 from toolroll.text.document import BOM, Document
+from toolroll.text.indentation import indent_of
 from toolroll.text.normalize import NormalizedText
 from toolroll.text.patch.anchors import AnchorFinder, MissingAnchorError
 from toolroll.text.patch.line_search import LineSearch
@@ -99,12 +100,14 @@ class ChunkLocator:
             stop = self._anchors.section_end(anchor)
             for quote, start in attempts:
                 if located := self._first(quote, start, stop, is_named=True):
-                    return located
+                    return (
+                        located if located.exact else self._among_namesakes(quote, located, anchor)
+                    )
             # What is left to match is further down, where the anchor may not have meant.
             if repeats.has_words(new := quotes[0].new):
                 for line in self._search.below(new, min(starts), stop, exact=False):
                     if quotes[0].chunk.added_lines() or len(new) > 1:
-                        raise _already_applied(line)
+                        raise _already_applied(line, "Another place needs its own @@ line.")
         for quote, start in attempts:
             if chunk.at_end:
                 located = self._at_end(quote, start)
@@ -113,12 +116,46 @@ class ChunkLocator:
                 located = self._nearest(quote, 0 if chunk.from_unified else start)
             else:
                 located = self._first(quote, start, total, is_named=False)
+            if located and is_ordered and anchor is not None:
+                return self._past_section(located, anchor)
             if located:
                 return located
         if not quotes[-1].old:
             # All that it quotes is empty lines, which only set it apart from the next chunk.
             return LocatedChunk(total if chunk.at_end else starts[0], quotes[-1].chunk)
         return None
+
+    def _among_namesakes(self, quote: _Quote, located: LocatedChunk, anchor: int) -> LocatedChunk:
+        """Weighs a tolerant match against those under later lines that a lone anchor fits too."""
+        if len(quote.chunk.anchors) > 1:
+            return located
+        search, total = self._search, len(self.lines)
+        latest = self._latest_end() - len(quote.old)
+        namesakes = search.below([self.lines[anchor]], located.line + 1, total, exact=False)
+        rivals = [
+            line
+            for head in islice(namesakes, _MAX_LISTED_PLACES)
+            for line in self._free(
+                quote, search.below(quote.old, head, self._anchors.section_end(head), exact=False)
+            )
+            if line <= latest
+        ]
+        for line in rivals:
+            if search.fits(quote.old, line, exact=True):
+                return self._take(quote, line, others=[located.line])
+        if rivals:
+            raise _ambiguous([located.line, *rivals])
+        return located
+
+    def _past_section(self, located: LocatedChunk, anchor: int) -> LocatedChunk:
+        """Accepts a match below the anchor's section, unless it is tolerant and has no context."""
+        if not self._anchors.opens_section(anchor):
+            return located
+        where = f"line {located.line + 1}, past the section of its anchor at line {anchor + 1}"
+        if not located.exact and not located.chunk.has_context:
+            message = f"its lines are not under its anchor. They fit only loosely, at {where}."
+            raise ToolError("patch_failed", f"{message} If you mean those, copy them exactly.")
+        return located._replace(notice=located.notice or f"went to {where}")
 
     def _at_end(self, quote: _Quote, start: int) -> LocatedChunk | None:
         line = len(self.lines) - len(quote.old)
@@ -148,7 +185,14 @@ class ChunkLocator:
             line = close[0]
         if not is_named and not exact:
             self._refuse_look_alike(quote, line, start)
-        return self._take(quote, line, others=places)
+        located = self._take(quote, line, others=places)
+        # Sent a second time, a chunk finds the twin of what it changed. That may be meant, too.
+        may_be_repeat = exact and not located.notice and quote.chunk.added_lines()
+        if may_be_repeat and repeats.is_distinctive(quote.old, quote.new):
+            for result in self._search.below(quote.new, start, line, exact=True):
+                notice = f"went to line {line + 1}; its result was already at line {result + 1}"
+                return located._replace(notice=notice)
+        return located
 
     def _nearest(self, quote: _Quote, start: int) -> LocatedChunk | None:
         """The match that the chunk's line number names, or else the nearest."""
@@ -305,10 +349,19 @@ class ChunkLocator:
                 )
             self._cursor = line
         if not (repeats.has_words(quote.new) and self._search.fits(quote.new, earlier, exact=True)):
+            if follows_anchor and self._misquotes_indent(chunk.anchors[-1], line - 1):
+                # As a line of context, the anchor shows how to indent the lines.
+                lines = [(" ", chunk.anchors[-1]), *chunk.lines]
+                return LocatedChunk(line - 1, replace(chunk, lines=lines), exact=False)
             return LocatedChunk(line, chunk)
         if follows_anchor:
             raise _already_applied(earlier, "To add the lines again, quote those around them.")
         return LocatedChunk(line, chunk, notice=_repeated(earlier))
+
+    def _misquotes_indent(self, anchor: str, line: int) -> bool:
+        """Whether `anchor` is `line` with a wrong indent. One with none claims nothing about it."""
+        is_wrong = indent_of(anchor) not in ("", indent_of(self.lines[line]))
+        return is_wrong and self._search.fits([anchor], line, exact=False)
 
     def _quote(self, chunk: Chunk) -> _Quote:
         sides = chunk.old_lines(), chunk.new_lines()
