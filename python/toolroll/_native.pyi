@@ -83,6 +83,9 @@ def encode(text: str, encoding: str) -> bytes:
 def digest(data: bytes) -> bytes:
     """The content hash that `Engine.read` reports."""
 
+def provoke_panic(message: str) -> None:
+    """Panics inside a native call, for tests."""
+
 def show_name(name: bytes) -> str:
     """A name or path as the tools show it."""
 

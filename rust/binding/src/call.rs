@@ -1,7 +1,6 @@
 //! Running the core without the GIL, while cancellation and Ctrl-C can still stop it.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,7 +8,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use toolroll_core::{Deadline, Result};
 
-use crate::error;
+use crate::{error, panic};
 
 thread_local! {
     /// The exception that [`raise_after_call`] was given on this thread.
@@ -63,21 +62,26 @@ pub fn run<T: Send>(
         // The interpreter is shutting down.
         None => true,
     };
-    let outcome = py.detach(|| {
-        let flag = cancel.map(|cancel| &cancel.0);
-        let deadline = Deadline::new(timeout, flag).interrupted_by(&is_interrupted);
-        catch_unwind(AssertUnwindSafe(|| work(&deadline)))
+    let outcome = panic::contain(py, || {
+        let result = py.detach(|| {
+            let flag = cancel.map(|cancel| &cancel.0);
+            work(&Deadline::new(timeout, flag).interrupted_by(&is_interrupted))
+        });
+        result.map_err(error::from_core)
     });
-    if let Some(exception) = from_signal.into_inner().or_else(|| PENDING_EXCEPTION.take()) {
-        return Err(exception);
-    }
-    match outcome {
-        Ok(result) => result.map_err(error::from_core),
-        Err(_panic) => Err(error::internal("toolroll's native core failed.")),
+    match from_signal.into_inner().or_else(|| PENDING_EXCEPTION.take()) {
+        Some(exception) => Err(exception),
+        None => outcome,
     }
 }
 
 /// [`run`] for a short operation, which has no deadline and no cancel flag.
 pub fn run_to_end<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     run(py, Duration::MAX, None, |_| work())
+}
+
+/// Panics inside a call. No input is known to do that, so tests have no other way.
+#[pyfunction]
+pub fn provoke_panic(py: Python<'_>, message: String) -> PyResult<()> {
+    run_to_end(py, || panic!("{message}"))
 }

@@ -3,13 +3,18 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use toolroll_core::codec::{self, Encoding, Stated, TextForm};
+use toolroll_core::memory::ITEM_BYTES;
 
-use crate::error;
+use crate::call::run_to_end;
+use crate::{error, panic};
+
+/// The most that decoding or encoding allocates for one byte: four, in a buffer that doubles.
+const CODEC_BYTES_PER_BYTE: usize = 8;
 
 /// A whole file's encoding and the length of its BOM, or `None` if it is binary.
 #[pyfunction]
-pub fn detect(py: Python<'_>, data: &[u8]) -> Option<(String, usize)> {
-    py.detach(|| codec::detect(data, None)).map(|form| (form.encoding.name(), form.bom))
+pub fn detect(py: Python<'_>, data: &[u8]) -> PyResult<Option<(String, usize)>> {
+    Ok(text_form(py, data, None)?.map(|form| (form.encoding(), form.bom())))
 }
 
 /// How a file's bytes become its text.
@@ -66,20 +71,32 @@ impl PyStated {
 /// A whole file's form, or `None` if it is binary.
 #[pyfunction]
 #[pyo3(signature = (data, stated=None))]
-pub fn text_form(py: Python<'_>, data: &[u8], stated: Option<&PyStated>) -> Option<PyTextForm> {
-    py.detach(|| codec::detect(data, stated.map(|given| given.stated))).map(PyTextForm)
+pub fn text_form(
+    py: Python<'_>,
+    data: &[u8],
+    stated: Option<&PyStated>,
+) -> PyResult<Option<PyTextForm>> {
+    run_to_end(py, || Ok(codec::detect(data, stated.map(|given| given.stated)).map(PyTextForm)))
 }
 
 /// `data` as the text that read shows.
 #[pyfunction]
 pub fn decode<'py>(py: Python<'py>, data: &[u8], encoding: &str) -> PyResult<Bound<'py, PyString>> {
-    Ok(PyString::new(py, &codec::decode(data, named(encoding)?)))
+    let encoding = named(encoding)?;
+    let is_utf8 = encoding == Encoding::Utf8 && str::from_utf8(data).is_ok();
+    let _room = error::require_memory(if is_utf8 { 0 } else { data.len() * CODEC_BYTES_PER_BYTE })?;
+    panic::contain(py, || PyString::from_bytes(py, codec::decode(data, encoding).as_bytes()))
 }
 
 /// `text` in an encoding, without a BOM.
 #[pyfunction]
 pub fn encode<'py>(py: Python<'py>, text: &str, encoding: &str) -> PyResult<Bound<'py, PyBytes>> {
-    let encoded = codec::encode(text, named(encoding)?).map_err(error::from_core)?;
+    let encoding = named(encoding)?;
+    let per_byte = if encoding == Encoding::Utf8 { 0 } else { CODEC_BYTES_PER_BYTE };
+    let room = error::require_memory(text.len() * per_byte)?;
+    let encoded = panic::contain(py, || codec::encode(text, encoding).map_err(error::from_core))?;
+    drop(room);
+    let _room = error::require_memory(encoded.len())?;
     Ok(PyBytes::new(py, &encoded))
 }
 
@@ -94,7 +111,8 @@ pub fn irregulars<'py>(
     encoding: &str,
 ) -> PyResult<Vec<Irregular<'py>>> {
     let encoding = named(encoding)?;
-    let found = py.detach(|| codec::irregulars(data, encoding)).map_err(error::from_core)?;
+    let found = run_to_end(py, || codec::irregulars(data, encoding))?;
+    let _room = error::require_memory(found.len() * 2 * ITEM_BYTES)?;
     Ok(found
         .into_iter()
         .map(|each| (each.offset, each.text, PyBytes::new(py, each.bytes)))

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use toolroll_core::memory::ITEM_BYTES;
 
 use crate::call::run_to_end;
+use crate::error;
 use crate::values::duration;
 
 /// `old[old_start:old_end]` became `new[new_start:new_end]`.
@@ -21,10 +23,13 @@ pub struct DiffOp {
 #[pyfunction]
 pub fn diff_lines(
     py: Python<'_>,
-    old: Vec<Bound<'_, PyString>>,
-    new: Vec<Bound<'_, PyString>>,
+    old: &Bound<'_, PyAny>,
+    new: &Bound<'_, PyAny>,
     seconds: f64,
 ) -> PyResult<Vec<DiffOp>> {
+    let _room = error::require_memory((old.len()? + new.len()?) * ITEM_BYTES)?;
+    let old: Vec<Bound<'_, PyString>> = old.extract()?;
+    let new: Vec<Bound<'_, PyString>> = new.extract()?;
     let old = old.iter().map(comparable_bytes).collect::<PyResult<Vec<_>>>()?;
     let new = new.iter().map(comparable_bytes).collect::<PyResult<Vec<_>>>()?;
     let timeout = duration(seconds.max(0.0));

@@ -14,6 +14,7 @@ use toolroll_core::{Access, Code, Engine, Error, EscapedPath};
 use crate::call::{Cancel, run, run_to_end};
 use crate::codec::{PyStated, PyTextForm};
 use crate::config::{Config, Limits};
+use crate::error;
 use crate::location::PyLocation;
 use crate::py_file_system::PyFileSystem;
 use crate::requests;
@@ -109,6 +110,7 @@ impl PyEngine {
         max_bytes: u64,
     ) -> PyResult<Bound<'py, PyBytes>> {
         let data = run_to_end(py, || location.location.read_whole(max_bytes))?;
+        let _room = error::require_memory(data.len())?;
         Ok(PyBytes::new(py, &data))
     }
 
@@ -176,11 +178,14 @@ impl PyEngine {
 
     fn status<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let engine = self.engine();
-        self.results.status(py, py.detach(|| engine.status()))
+        self.results.status(py, run_to_end(py, || Ok(engine.status()))?)
     }
 
-    fn close(&self, py: Python<'_>) {
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
         let engine = self.engine();
-        py.detach(|| engine.close());
+        run_to_end(py, || {
+            engine.close();
+            Ok(())
+        })
     }
 }

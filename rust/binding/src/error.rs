@@ -1,6 +1,7 @@
 //! The one place where a failure of the core, or a bad argument, becomes a `ToolError`.
 
 use pyo3::prelude::*;
+use toolroll_core::memory::{self, Reservation};
 use toolroll_core::{Code, Error};
 
 pyo3::import_exception!(toolroll.errors, ToolError);
@@ -32,7 +33,13 @@ pub fn lone_surrogate() -> PyErr {
     invalid_input("An argument holds a lone surrogate. Send valid Unicode.")
 }
 
+/// Makes sure of `bytes` of memory, or gives `too_large`. Without them Rust would abort, and PyO3
+/// would print Python's `MemoryError` and panic.
+pub fn require_memory(bytes: usize) -> PyResult<Reservation> {
+    memory::reserve(bytes).map_err(|_| from_core(Error::out_of_memory()))
+}
+
 /// toolroll itself is at fault.
-pub fn internal(message: &'static str) -> PyErr {
-    ToolError::new_err(("internal", message))
+pub fn internal(message: impl Into<String>) -> PyErr {
+    ToolError::new_err(("internal", message.into()))
 }

@@ -10,6 +10,7 @@ mod diff;
 mod engine;
 mod error;
 mod location;
+mod panic;
 mod py_file_system;
 mod requests;
 mod results;
@@ -23,7 +24,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::call::Cancel;
+    use crate::call::{Cancel, provoke_panic};
     #[pymodule_export]
     use crate::codec::{
         PyStated, PyTextForm, decode, detect, digest, encode, irregulars, show_name, text_form,
@@ -39,6 +40,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::panic::keep_for_the_log();
         crate::error::import_tool_error(module.py());
         super::watch_for_forks(module.py())
     }

@@ -3,11 +3,13 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi};
+use toolroll_core::memory::{ITEM_BYTES, Reservation};
 use toolroll_core::{
     Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, NearMiss, Status, name,
 };
 
 use crate::codec::PyTextForm;
+use crate::error;
 use crate::location::PyLocation;
 use crate::values::{interned, kind_name};
 
@@ -51,6 +53,13 @@ fn new_row<'py, const N: usize>(
         }
     }
     Ok(row)
+}
+
+/// Makes sure of the memory for a row for each of `texts`. Python stores all of a string at the
+/// width of its widest character.
+fn require_memory_for<'a>(texts: impl Iterator<Item = &'a [u8]>) -> PyResult<Reservation> {
+    let bytes = |text: &[u8]| if text.is_ascii() { text.len() } else { 5 * text.len() };
+    error::require_memory(texts.map(|text| bytes(text) + 2 * ITEM_BYTES).sum())
 }
 
 /// What `Engine.read` gives: the page, and what is needed to notice a later change to the file.
@@ -105,6 +114,7 @@ impl ResultClasses {
 
     /// A `Reading`, which holds a `ReadResult`.
     pub fn read(&self, py: Python<'_>, read: FileRead, resolved: String) -> PyResult<Reading> {
+        let _room = require_memory_for(read.page.lines.iter().map(String::as_bytes))?;
         let cut = PyDict::new(py);
         for line in &read.page.cut {
             cut.set_item(line.number, (line.next_column, line.length))?;
@@ -138,6 +148,7 @@ impl ResultClasses {
 
     /// A `ListResult`.
     pub fn list<'py>(&self, py: Python<'py>, page: ListPage) -> PyResult<Object<'py>> {
+        let _room = require_memory_for(page.entries.iter().map(|entry| &entry.path[..]))?;
         let mut entries = Vec::with_capacity(page.entries.len());
         for entry in page.entries {
             entries.push(row!(py, self.entry, {
@@ -158,6 +169,7 @@ impl ResultClasses {
 
     /// A `GlobResult`.
     pub fn glob<'py>(&self, py: Python<'py>, page: GlobPage) -> PyResult<Object<'py>> {
+        let _room = require_memory_for(page.paths.iter().map(Vec::as_slice))?;
         construct!(py, self.glob_result, {
             paths: PyTuple::new(py, page.paths.iter().map(|path| name::show(path)))?,
             truncated: page.more || page.coverage.timed_out,
@@ -168,6 +180,9 @@ impl ResultClasses {
 
     /// A `GrepResult`.
     pub fn grep<'py>(&self, py: Python<'py>, page: GrepPage) -> PyResult<Object<'py>> {
+        let all_lines = page.files.iter().flat_map(|file| &file.lines);
+        let paths = page.files.iter().map(|file| &file.path[..]);
+        let _room = require_memory_for(all_lines.map(|line| line.text.as_bytes()).chain(paths))?;
         let counts = PyDict::new(py);
         let mut lines = Vec::new();
         let mut matches = Vec::new();
@@ -215,6 +230,7 @@ impl ResultClasses {
     }
 
     fn image<'py>(&self, py: Python<'py>, image: Image) -> PyResult<Object<'py>> {
+        let _room = error::require_memory(image.data.len())?;
         construct!(py, self.image, {
             media_type: image.media_type,
             data: PyBytes::new(py, &image.data),

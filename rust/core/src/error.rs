@@ -62,6 +62,11 @@ pub struct Error {
 }
 
 impl Error {
+    /// The error for a call that needs more memory than the process can have.
+    pub fn out_of_memory() -> Error {
+        Code::TooLarge.because("Out of memory. Ask for less.")
+    }
+
     /// Words an I/O error about `path`. If it only wraps an `Error`, that is given instead.
     pub(crate) fn io(path: &[u8], error: &io::Error) -> Error {
         if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
@@ -70,6 +75,9 @@ impl Error {
         let path = name::show(path);
         if error.kind() == io::ErrorKind::NotFound {
             return Code::NotFound.because(format!("{path} does not exist."));
+        }
+        if error.kind() == io::ErrorKind::OutOfMemory {
+            return Code::TooLarge.because(format!("{path}: out of memory. Ask for less."));
         }
         if error.kind() == io::ErrorKind::NotADirectory {
             let message = format!("{path}: a part of the path is not a folder. Check the path.");
@@ -97,7 +105,8 @@ pub(crate) fn reason(error: &io::Error) -> String {
 /// Whether the process has run out of descriptors or memory. A walk then fails as a whole: the file
 /// is not at fault, and skipping it would give a wrong answer.
 pub(crate) fn is_exhaustion(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+    error.kind() == io::ErrorKind::OutOfMemory
+        || matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
 }
 
 /// Whether `error` says that an entry has gone, or changed its kind, since it was listed.

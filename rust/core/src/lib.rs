@@ -3,7 +3,7 @@
 //! [`Engine`] is the entry point. The modules form layers, each of which uses only those before it:
 //!
 //! 1. The ground: `source` (file systems), `confine` (which paths may be used), `rules` (ignore
-//!    files), `glob_matcher`, `codec`, `name`, `deadline` and `parallel`.
+//!    files), `glob_matcher`, `codec`, `name`, `deadline`, `memory` and `parallel`.
 //! 2. `tree`, the folder tree in memory, and `index`, which keeps one up to date.
 //! 3. `walk`, the one walker, and `engine`, which holds what a workspace's walks share.
 //! 4. The operations, each a method of `Engine`: `read`, `list`, `glob` and `grep`. The last two
@@ -24,6 +24,7 @@ mod glob_matcher;
 mod grep;
 mod index;
 mod list;
+pub mod memory;
 pub mod name;
 mod near_miss;
 mod parallel;

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::source::{Kind, Stat};
 use crate::walk::{Filter, Start, Visitor, WalkEntry, Walker};
-use crate::{Access, Coverage, Deadline, Engine, EscapedPath, Page, Result, Scope};
+use crate::{Access, Coverage, Deadline, Engine, Error, EscapedPath, Page, Result, Scope};
 
 /// What to list.
 pub struct ListRequest {
@@ -76,6 +76,7 @@ impl Engine {
         let (all, coverage) = walker.run(&[Start::whole(folder)], &lister, usize::MAX)?;
         let total = all.len();
         let mut entries = Vec::new();
+        entries.try_reserve(total.min(request.page.limit)).map_err(|_| Error::out_of_memory())?;
         for visited in all.into_iter().skip(request.page.offset).take(request.page.limit) {
             let (kind, depth, stat) = visited.item;
             entries.push(ListEntry { path: visited.path, kind, depth, stat });

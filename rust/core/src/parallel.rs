@@ -112,26 +112,32 @@ pub(crate) fn run<W: Work>(
     let help_from = deadline.elapsed() + SOLO_TIME;
     thread::scope(|scope| {
         let mut alone = true;
+        let mut helpers = Vec::new();
         pool.work_until_done(&mut || {
             if alone && deadline.elapsed() >= help_from {
                 alone = false;
                 for _ in 1..thread_count() {
                     // Without the thread, the work is merely slower.
                     let helper = thread::Builder::new().name("toolroll-walk".into());
-                    _ = helper.spawn_scoped(scope, || pool.work_until_done(&mut || ()));
+                    helpers.extend(helper.spawn_scoped(scope, || pool.work_until_done(&mut || ())));
                 }
             }
         });
+        // The scope would put a panic of its own in place of a helper's, and lose the message.
+        for helper in helpers {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
     });
     let queue = pool.queue.into_inner().unwrap_or_else(PoisonError::into_inner);
     let timed_out = match queue.failure {
         Some(error) if error.code != Code::Timeout => return Err(error),
         failure => failure.is_some(),
     };
-    Ok(Finished {
-        items: queue.done.into_values().flat_map(|(items, _)| items).collect(),
-        timed_out,
-    })
+    let mut items = Vec::new();
+    let count = queue.done.values().map(|(items, _)| items.len()).sum();
+    items.try_reserve_exact(count).map_err(|_| Error::out_of_memory())?;
+    items.extend(queue.done.into_values().flat_map(|(items, _)| items));
+    Ok(Finished { items, timed_out })
 }
 
 /// How many threads to use.
@@ -309,6 +315,39 @@ mod tests {
             let finished = run(&work, tasks, need, &Deadline::new(Duration::MAX, None)).unwrap();
             assert_eq!(finished.items, (0..need).map(|n| n * 3).collect::<Vec<_>>());
             assert!(work.0.into_inner() < 50_000);
+        }
+    }
+
+    /// Panics on any thread but the one that made it.
+    struct Faulty(thread::ThreadId);
+
+    impl Work for Faulty {
+        type Task = ();
+        type Item = ();
+        type Local = ();
+
+        fn local(&self) {}
+
+        fn perform(
+            &self,
+            _: &mut (),
+            _: (),
+            _: &dyn Fn() -> Result<()>,
+        ) -> Result<TaskResult<(), ()>> {
+            assert!(thread::current().id() == self.0, "on a helper");
+            thread::sleep(Duration::from_millis(1));
+            Ok(TaskResult::Done(Vec::new(), 0))
+        }
+    }
+
+    #[test]
+    fn a_helpers_panic_reaches_the_caller_with_its_message() {
+        if thread_count() > 1 {
+            let work = Faulty(thread::current().id());
+            let call =
+                || run(&work, vec![(); 10_000], 1, &Deadline::new(Duration::MAX, None)).is_ok();
+            let panic = std::panic::catch_unwind(call).unwrap_err();
+            assert_eq!(panic.downcast_ref::<&str>(), Some(&"on a helper"));
         }
     }
 

@@ -97,6 +97,8 @@ pub fn irregulars(data: &[u8], encoding: Encoding) -> Result<Vec<Irregular<'_>>>
     let mut found = Vec::new();
     let (mut rest, mut offset) = (data, 0);
     loop {
+        // One turn adds at most the bytes of one character.
+        found.try_reserve(MAX_CHAR_BYTES).map_err(|_| Error::out_of_memory())?;
         let ascii = encoding_rs::Encoding::ascii_valid_up_to(rest);
         (rest, offset) = (&rest[ascii..], offset + ascii);
         if rest.is_empty() {

@@ -11,6 +11,7 @@ use super::pattern::Pattern;
 use super::request::{GrepMode, GrepRequest};
 use super::results::Line;
 use crate::codec::{self, Encoding};
+use crate::memory;
 use crate::{Code, Result};
 
 /// What a line adds to a page besides its text, at the least.
@@ -120,7 +121,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Skips, counts or keeps a matching line, as the quota says.
-    fn add_match(&mut self, number: u64, text: &[u8]) {
+    fn add_match(&mut self, number: u64, text: &[u8]) -> io::Result<()> {
         self.trailing = 0;
         if self.quota.skip > 0 {
             self.quota.skip -= 1;
@@ -131,34 +132,39 @@ impl<'a> Collector<'a> {
                 // Counting one match that is not kept shows that there are more. Stop there.
                 self.quota.take = self.hits.count;
             } else if self.quota.with_lines {
-                let line = self.line(number, text, true);
+                let line = self.line(number, text, true)?;
                 let first = line.number.saturating_sub(self.request.before as u64);
                 for context in std::mem::take(&mut self.leading) {
                     if context.number >= first {
-                        self.keep(context);
+                        self.keep(context)?;
                     }
                 }
-                self.keep(line);
+                self.keep(line)?;
                 self.trailing = self.request.after;
             }
         }
+        Ok(())
     }
 
-    fn keep(&mut self, line: Line) {
+    fn keep(&mut self, line: Line) -> io::Result<()> {
         self.bytes += line.text.len() + LINE_OVERHEAD;
-        self.hits.lines.push(line);
+        memory::push(&mut self.hits.lines, line, 0)
     }
 
     /// Makes a line, and cuts a long one to the part around its match. `number` counts from the
     /// start of the text being searched.
-    fn line(&self, number: u64, raw: &[u8], is_match: bool) -> Line {
+    fn line(&self, number: u64, raw: &[u8], is_match: bool) -> io::Result<Line> {
         let raw = raw.strip_suffix(b"\n").map_or(raw, |raw| raw.strip_suffix(b"\r").unwrap_or(raw));
+        // A long line is copied only as far as it is shown, unless it has stray bytes to replace.
+        let is_borrowed = str::from_utf8(raw).is_ok();
+        let shown = raw.len().min(self.request.width.saturating_mul(4));
+        let _room = memory::reserve(if is_borrowed { shown } else { 8 * raw.len() })?;
         let text = codec::decode(raw, Encoding::Utf8);
         let (number, width) = (self.lines_before + number, self.request.width);
         // A line has no more characters than bytes, so a short one need not be counted.
         let length = if text.len() > width { text.chars().count() } else { 0 };
         if length <= width {
-            return Line { number, text: text.into_owned(), is_match, window: None };
+            return Ok(Line { number, text: text.into_owned(), is_match, window: None });
         }
         let found = if is_match { self.pattern.find(raw).unwrap_or(None) } else { None };
         let chars = |range| codec::decode(&raw[range], Encoding::Utf8).chars().count();
@@ -167,7 +173,7 @@ impl<'a> Collector<'a> {
             chars(0..found.start()).saturating_sub(margin).min(length - width)
         });
         let text = text.chars().skip(first).take(width).collect();
-        Line { number, text, is_match, window: Some((first + 1, length)) }
+        Ok(Line { number, text, is_match, window: Some((first + 1, length)) })
     }
 
     /// How many matches lie in a block of lines: ripgrep counts those when a pattern spans lines.
@@ -202,7 +208,7 @@ impl Sink for Collector<'_> {
             }
         }
         for (number, text) in (block.line_number().unwrap_or(0)..).zip(block.lines()) {
-            self.add_match(number, text);
+            self.add_match(number, text).map_err(SearchError)?;
             if self.is_full() {
                 return Ok(false);
             }
@@ -215,10 +221,12 @@ impl Sink for Collector<'_> {
         _: &Searcher,
         context: &SinkContext<'_>,
     ) -> std::result::Result<bool, SearchError> {
-        let line = self.line(context.line_number().unwrap_or(0), context.bytes(), false);
+        let line = self
+            .line(context.line_number().unwrap_or(0), context.bytes(), false)
+            .map_err(SearchError)?;
         if self.trailing > 0 {
             self.trailing -= 1;
-            self.keep(line);
+            self.keep(line).map_err(SearchError)?;
         } else {
             self.leading.push_back(line);
             if self.leading.len() > self.request.before {

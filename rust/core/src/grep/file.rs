@@ -7,6 +7,7 @@ use std::ops::Range;
 use grep_searcher::{Searcher, SearcherBuilder};
 
 use super::collect::{Collector, Hits, Quota, SearchError};
+use super::growth::GrowthGuard;
 use super::pattern::Pattern;
 use super::request::GrepRequest;
 use crate::codec::{self, Decoder, Stated, StatedEncodings, TextForm, Utf8Stream};
@@ -115,6 +116,11 @@ impl Searchers<'_> {
     }
 }
 
+/// `text` as a stream for a searcher, which fails if the searcher would run out of memory.
+fn guarded<R>(text: R) -> GrowthGuard<R> {
+    GrowthGuard::new(text, MAX_HELD_BYTES)
+}
+
 /// Rewords the error for the searcher's heap limit, which `grep-searcher` marks only by its text.
 fn explain(error: io::Error, pattern: &Pattern<'_>) -> io::Error {
     if !error.to_string().starts_with("configured allocation limit") {
@@ -160,7 +166,7 @@ impl FileSearch<'_, '_> {
             if len == BUFFER_BYTES {
                 let mut text = Utf8Stream::new(head, rest);
                 let searcher = self.searchers.get(self.with_lines, true);
-                searcher.search_reader(self.pattern, &mut text, &mut *collector)?;
+                searcher.search_reader(self.pattern, guarded(&mut text), &mut *collector)?;
                 was_valid_so_far = !text.met_invalid;
                 if was_valid_so_far && (text.is_complete || text.is_ascii) {
                     return Ok(());
@@ -179,7 +185,11 @@ impl FileSearch<'_, '_> {
         collector.hits.is_binary = form.is_none();
         let Some(form) = form else { return Ok(()) };
         let text = Decoder::new(stream(form.bom as u64), form);
-        self.searchers.get(self.with_lines, true).search_reader(self.pattern, text, collector)
+        self.searchers.get(self.with_lines, true).search_reader(
+            self.pattern,
+            guarded(text),
+            collector,
+        )
     }
 
     /// Searches only `runs`, each a range of consecutive blocks of the file.
@@ -199,7 +209,7 @@ impl FileSearch<'_, '_> {
             let streaming = len > BUFFER_BYTES as u64;
             let searcher = self.searchers.get(self.with_lines, streaming);
             if streaming {
-                searcher.search_reader(self.pattern, stream.take(len), &mut *collector)?;
+                searcher.search_reader(self.pattern, guarded(stream.take(len)), &mut *collector)?;
             } else {
                 let len = stream.fill(&mut self.buffer[..len as usize]).map_err(SearchError)?;
                 searcher.search_slice(self.pattern, &self.buffer[..len], &mut *collector)?;

@@ -9,6 +9,7 @@ mod backtrack;
 mod collect;
 mod cost;
 mod file;
+mod growth;
 mod mend;
 mod pattern;
 mod probe;

@@ -16,6 +16,7 @@ use image::{
 };
 
 use super::request::ReadLimits;
+use crate::memory;
 use crate::source::Stream;
 use crate::{Error, Result};
 
@@ -266,11 +267,7 @@ fn decoder_limits() -> image::Limits {
 
 /// Fails unless `bytes` can be allocated now. The decoders would abort the process instead.
 fn require_memory(bytes: u64) -> std::result::Result<(), Failure> {
-    let mut trial = Vec::<u8>::new();
-    trial.try_reserve_exact(bytes as usize).map_err(|_| Failure::TooLarge)?;
-    // An allocation that is never used may be optimised away.
-    std::hint::black_box(&trial);
-    Ok(())
+    memory::reserve(bytes as usize).map(drop).map_err(|_| Failure::TooLarge)
 }
 
 /// Whether the file goes on to the end that its format marks. The decoders stop after the first

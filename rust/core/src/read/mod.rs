@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 pub use self::image::{Image, ImageRead};
 use crate::codec::{self, Decoder, SNIFF_BYTES, Stated, TextForm};
+use crate::memory;
 use crate::source::{Content, Stream};
 use crate::{Access, Code, Deadline, Engine, Error, Location, Result};
 
@@ -93,6 +94,7 @@ impl Location {
         if stat.size > max_bytes {
             return Err(too_large(stat.size));
         }
+        let _room = memory::reserve(stat.size as usize).map_err(|error| self.error(&error))?;
         let mut data = vec![0; stat.size as usize];
         let mut stream = Stream { content: &*content, offset: 0, check: &|| Ok(()) };
         let len = stream.fill(&mut data).map_err(|error| self.error(&error))?;

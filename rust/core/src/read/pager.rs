@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use super::request::ReadRequest;
 use crate::Code;
 use crate::codec::Decoder;
+use crate::memory;
 
 /// Consecutive lines, without their endings.
 #[derive(Default)]
@@ -70,11 +71,13 @@ pub(super) fn page<R: Read>(
         }
         let end = skip + line.shown.chars().count();
         if end < line.length {
-            page.cut.push(CutLine { number: seen, next_column: end + 1, length: line.length });
+            let cut = CutLine { number: seen, next_column: end + 1, length: line.length };
+            memory::push(&mut page.cut, cut, 0)?;
         }
         page.final_newline = line.ended;
         bytes += line.shown.len() + 1;
-        page.lines.push(line.shown);
+        let len = line.shown.len();
+        memory::push(&mut page.lines, line.shown, len)?;
         skip = 0;
         width = request.width;
     }
@@ -133,8 +136,10 @@ fn read_line<R: Read>(text: &mut Decoder<R>, skip: usize, width: usize) -> io::R
         // The piece holds these characters of the line, of which `skip..end` are wanted.
         let (from, to) = (line.length, line.length + piece.chars().count());
         if skip <= from && to <= end {
+            line.shown.try_reserve(piece.len())?;
             line.shown.push_str(piece);
         } else if skip < to && from < end {
+            line.shown.try_reserve(piece.len().min((end - from).saturating_mul(4)))?;
             line.shown.extend(piece.chars().take(end - from).skip(skip.saturating_sub(from)));
         }
         // The `\r` of a `\r\n` may have been the end of the chunk before.

@@ -112,6 +112,8 @@ impl Node {
             }
             let name_start = u32::try_from(names.len()).map_err(io::Error::other)?;
             let name_len = u16::try_from(name.len()).map_err(io::Error::other)?;
+            entries.try_reserve(1)?;
+            names.try_reserve(name.len() + 1)?;
             entries.push(Entry {
                 name_start,
                 name_len,

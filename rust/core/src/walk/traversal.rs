@@ -23,7 +23,7 @@ use crate::rules::LongRule;
 use crate::source::Kind;
 use crate::sync::lock;
 use crate::tree::{Entry, Listing, PendingFolder, SkipDirs};
-use crate::{Code, Error, Result, name};
+use crate::{Code, Error, Result, memory, name};
 
 /// Folders nested deeper than this below the start are reported as not searched.
 const MAX_DEPTH: usize = 4096;
@@ -362,11 +362,10 @@ impl<V: Visitor> Traversal<'_, V> {
                 Ok(None) => {}
                 Ok(Some((item, weight))) => {
                     total += weight;
-                    reports.push(Visited {
-                        path: self.start.shown(&path()),
-                        item: Ok(item),
-                        weight,
-                    });
+                    let path = self.start.shown(&path());
+                    let len = path.len();
+                    memory::push(&mut reports, Visited { path, item: Ok(item), weight }, len)
+                        .map_err(|_| Error::out_of_memory())?;
                 }
                 Err(_) if check().is_err() => break,
                 Err(error) => reports.extend(self.skip(&path(), &error)?),

@@ -18,7 +18,7 @@ use crate::rules::{LongRule, Rules};
 use crate::source::Kind;
 use crate::sync::lock;
 use crate::tree::{Needle, OpenAncestor, PendingFolder, SkipDirs, Trust};
-use crate::{Access, Code, Deadline, GitEnvironment, Location, Result, name};
+use crate::{Access, Code, Deadline, Error, GitEnvironment, Location, Result, name};
 
 /// Everything that the walks of one call share.
 pub(crate) struct Walker<'a> {
@@ -122,6 +122,7 @@ impl Walker<'_> {
                 seen.add(pass.seen);
                 pass.finished
             };
+            reports.try_reserve(finished.items.len()).map_err(|_| Error::out_of_memory())?;
             reports.extend(finished.items);
             if finished.timed_out {
                 coverage.timed_out = true;
@@ -133,7 +134,8 @@ impl Walker<'_> {
             reports.sort_by(|a, b| name::compare(&a.path, &b.path));
             reports.dedup_by(|a, b| a.path == b.path);
         }
-        let mut items = Vec::with_capacity(reports.len());
+        let mut items = Vec::new();
+        items.try_reserve_exact(reports.len()).map_err(|_| Error::out_of_memory())?;
         let mut total = 0;
         for Visited { path, item, weight } in reports {
             if total >= need {
