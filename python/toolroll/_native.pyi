@@ -47,6 +47,9 @@ class TextForm:
     @property
     def guessed(self) -> bool: ...
     @property
+    def stated(self) -> bool:
+        """Whether `encoding` is one that was stated."""
+    @property
     def cr_endings(self) -> bool:
         """Whether lines end in CR, and there is no LF."""
 

@@ -99,6 +99,25 @@ def test_legacy_text_is_found_however_late_it_starts(root, searcher, make_kit, a
     assert streaming.read("a", offset=-1).lines == ("// 计算订单的总价",)
 
 
+@pytest.mark.parametrize("filler", [0, 40_000])
+def test_a_utf8_bom_is_not_part_of_the_first_line(root, searcher, filler):
+    plant(root, {"a": ("é first\n" + "filler\n" * filler + "é last\n").encode("utf-8-sig")})
+    found = searcher().workspace.grep("^é").matches
+    assert [(m.line, m.text) for m in found] == [(1, "é first"), (filler + 2, "é last")]
+
+
+@pytest.mark.parametrize("name", ["a b (2).txt", "-n", "莉é.TXT", "it's [1]*.c", "caf\udce9"])
+def test_a_stated_encoding_is_kept_under_an_odd_name(root, searcher, name):
+    try:
+        plant(root, {name: "5 zł\n".encode("cp1250")})
+    except OSError:
+        pytest.skip("the file system refuses this name")
+    kit = searcher()
+    (path,) = kit.workspace.glob("*").paths
+    kit.workspace.edit(path, "5 zł", "6 zł", encoding="cp1250")
+    assert [(m.path, m.text) for m in kit.workspace.grep("6 zł").matches] == [(path, "6 zł")]
+
+
 def test_a_search_that_stops_early_sees_what_read_shows(root, kit):
     plant(root, {"a": "é first\n".encode() + b"filler\n" * 40_000 + b"caf\xe9 cr\xe8me\n" * 9})
     (found,) = kit.workspace.grep("first", limit=1, max_per_file=1).matches
@@ -220,7 +239,12 @@ def test_a_bom_outranks_a_stated_encoding(root, kit):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("utf-16-le", "let é = 1;\n"), ("utf-16-be", "let é = 1;\n"), ("utf-8", "let é = '\0';\n")],
+    [
+        ("utf-16-le", "let é = 1;\n"),
+        ("utf-16-be", "let é = 1;\n"),
+        ("utf-8", "let é = '\0';\n"),
+        ("utf-8-sig", "let é = '\0';\n"),
+    ],
 )
 def test_encoding_opens_a_file_with_a_nul(root, searcher, encoding, text):
     plant(root, {"src/a.ts": text.encode(encoding)})

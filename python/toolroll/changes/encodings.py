@@ -56,7 +56,7 @@ def _form_to_keep(file: PlannedFile) -> _native.TextForm | None:
     document = file.edited_document
     if file.stated and (document is None or document.encoding == file.stated.encoding):
         form = _native.text_form(file.data, StatedEncoding(file.stated.encoding))
-        return form if form and not form.bom else None
+        return form if form and form.stated else None
     if document and (document.guessed or document.has_undecodable) and not file.data.isascii():
         detected = _native.text_form(file.data)
         if detected and detected.encoding != document.encoding:

@@ -81,7 +81,7 @@ class LocalOperations:
             found = self._engine.read(replace(request, path=respelled), cancellation.flag())
             page = replace(found.page, respelled=True)
         self._seen.note_read(found.location, found.digest, page)
-        if request.encoding and found.form and not found.form.bom:
+        if request.encoding and found.form and found.form.stated:
             for real in {found.location.real, self._engine.as_stored(found.location).real}:
                 self._engine.keep_encoding(real, found.form)
         return page

@@ -39,6 +39,11 @@ impl PyTextForm {
     }
 
     #[getter]
+    fn stated(&self) -> bool {
+        self.0.stated
+    }
+
+    #[getter]
     fn cr_endings(&self) -> bool {
         self.0.cr_endings
     }

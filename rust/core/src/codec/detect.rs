@@ -14,7 +14,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
 use super::Encoding::{self, *};
 use super::decode::{Decoder, unfinished_bytes};
-use super::{CHUNK_BYTES, Stated};
+use super::{CHUNK_BYTES, Stated, TextForm};
 use crate::source::Stream;
 
 /// How much of a file decides whether it is binary. The first line of a file with CR endings must
@@ -29,32 +29,6 @@ const SAMPLE_BYTES: usize = 64 * 1024;
 /// The top-level domain that `chardetng` is told. A Western one keeps short Latin-1 files right:
 /// without it, `£5` is read as `Ł5`.
 const WESTERN_DOMAIN: &[u8] = b"uk";
-
-/// How a file's bytes become its text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TextForm {
-    /// The encoding of what follows the BOM.
-    pub encoding: Encoding,
-    /// The length of the BOM; 0 if there is none.
-    pub bom: usize,
-    /// Whether the encoding is `chardetng`'s guess.
-    pub guessed: bool,
-    /// Whether the encoding was stated for a file that would pass for good UTF-8 text.
-    pub overrules_utf8: bool,
-    /// Whether lines end in CR, and there is no LF. The text then has an LF for each CR.
-    pub cr_endings: bool,
-}
-
-impl TextForm {
-    /// The form of a plain file.
-    pub(crate) const PLAIN: TextForm = TextForm {
-        encoding: Utf8,
-        bom: 0,
-        guessed: false,
-        overrules_utf8: false,
-        cr_endings: false,
-    };
-}
 
 /// The form of a whole file, or `None` if it is binary.
 pub fn detect(data: &[u8], stated: Option<Stated>) -> Option<TextForm> {
@@ -82,9 +56,9 @@ fn detect_in<R: Read>(
         (None, None) => return Ok(None),
         (Some((encoding, bom @ 1..)), _) => (form.encoding, form.bom) = (encoding, bom),
         (None, Some(stated)) if head.starts_with(UTF8_BOM) && stated.encoding == Utf8 => {
-            form.bom = UTF8_BOM.len();
+            (form.bom, form.stated) = (UTF8_BOM.len(), true);
         }
-        (None, Some(stated)) => form.encoding = stated.encoding,
+        (None, Some(stated)) => (form.encoding, form.stated) = (stated.encoding, true),
         (Some(_), stated) => {
             let count = count_sequences(open(0))?;
             let passes_for_utf8 = |stated: Stated| {
@@ -92,8 +66,8 @@ fn detect_in<R: Read>(
             };
             match stated.filter(|&stated| stated.overrules_utf8 || !passes_for_utf8(stated)) {
                 Some(stated) => {
-                    (form.encoding, form.overrules_utf8) =
-                        (stated.encoding, passes_for_utf8(stated));
+                    (form.encoding, form.stated) = (stated.encoding, true);
+                    form.overrules_utf8 = passes_for_utf8(stated);
                 }
                 None if count.invalid == 0 || count.valid > count.invalid => {}
                 None => (form.encoding, form.guessed) = (guess(open(0))?, true),
@@ -125,7 +99,15 @@ pub(crate) fn sniff(head: &[u8]) -> Option<(Encoding, usize)> {
 
 /// Whether a file that starts with `head` is plain, provided that it is valid UTF-8.
 pub(crate) fn may_be_plain(head: &[u8]) -> bool {
-    sniff(head) == Some((Utf8, 0)) && !may_have_cr_endings(head)
+    utf8_start(head) == Some(0)
+}
+
+/// Where the text starts, after any BOM, in a file that needs no decoding if it is valid UTF-8.
+pub(crate) fn utf8_start(head: &[u8]) -> Option<usize> {
+    match sniff(head)? {
+        (Utf8, bom) if !may_have_cr_endings(head) => Some(bom),
+        _ => None,
+    }
 }
 
 /// Whether the file that is `head` and then `rest` is plain. `rest` is `None` if `head` is all.

@@ -2,6 +2,9 @@
 
 use crate::{Code, Result};
 
+/// No encoding has so long a name, so no more of one is looked at.
+const MAX_NAME_CHARS: usize = 40;
+
 /// A text encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -31,30 +34,30 @@ impl Encoding {
 
     /// The encoding with this WHATWG label or Python codec name.
     pub fn named(name: &str) -> Result<Encoding> {
+        let name = &name.chars().take(MAX_NAME_CHARS).collect::<String>();
         let bare = bare_name(name);
-        let labels = match bare.as_str() {
+        let label = match bare.as_str() {
             "utf8" | "utf8sig" | "utf8bom" => return Ok(Utf8),
             "utf16" | "utf16le" => return Ok(Utf16Le),
             "utf16be" => return Ok(Utf16Be),
             "utf32" | "utf32le" => return Ok(Utf32Le),
             "utf32be" => return Ok(Utf32Be),
             // Python's and Windows's names that WHATWG does not list.
-            "cp874" => ["windows-874"; 3],
-            "cp932" | "shiftjis" => ["shift_jis"; 3],
-            "cp936" | "ms936" | "euccn" => ["gbk"; 3],
-            "cp949" | "ms949" | "uhc" | "euckr" => ["euc-kr"; 3],
-            "cp950" | "ms950" | "big5hkscs" => ["big5"; 3],
-            "eucjp" => ["euc-jp"; 3],
-            "iso2022jp" => ["iso-2022-jp"; 3],
-            "macroman" => ["macintosh"; 3],
-            "maccyrillic" => ["x-mac-cyrillic"; 3],
-            _ => [name, &name.replace('_', "-"), &bare],
+            "cp874" => "windows-874",
+            "cp932" | "shiftjis" => "shift_jis",
+            "cp936" | "ms936" | "euccn" => "gbk",
+            "cp949" | "ms949" | "uhc" | "euckr" => "euc-kr",
+            "cp950" | "ms950" | "big5hkscs" => "big5",
+            "eucjp" => "euc-jp",
+            "iso2022jp" => "iso-2022-jp",
+            "macroman" => "macintosh",
+            "maccyrillic" => "x-mac-cyrillic",
+            _ => name,
         };
-        let found = labels
+        let found = [label, &label.replace('_', "-"), &bare]
             .iter()
             .find_map(|label| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()));
         found.map(Encoding::from).ok_or_else(|| {
-            let name: String = name.chars().take(40).collect();
             Code::InvalidInput.because(format!(
                 "Unknown encoding {name:?}. Use a name such as utf-8, utf-16-le, windows-1252, gbk \
                  or shift_jis."

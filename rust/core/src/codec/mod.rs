@@ -7,18 +7,20 @@ mod decode;
 mod detect;
 mod encode;
 mod encoding;
+mod form;
 mod stated;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use decode::Decoder;
 pub use decode::decode;
+pub use detect::detect;
 pub(crate) use detect::{
-    SNIFF_BYTES, Utf8Stream, detect_file, is_plain_file, is_utf8, may_be_plain, sniff,
+    SNIFF_BYTES, Utf8Stream, detect_file, is_plain_file, is_utf8, may_be_plain, sniff, utf8_start,
 };
-pub use detect::{TextForm, detect};
 pub use encode::{Irregular, encode, irregulars};
 pub use encoding::Encoding;
+pub use form::TextForm;
 pub use stated::Stated;
 pub(crate) use stated::StatedEncodings;
 

@@ -10,7 +10,7 @@ use super::collect::{Collector, Hits, Quota, SearchError};
 use super::growth::GrowthGuard;
 use super::pattern::Pattern;
 use super::request::GrepRequest;
-use crate::codec::{self, Decoder, Stated, StatedEncodings, TextForm, Utf8Stream};
+use crate::codec::{self, Decoder, Encoding, Stated, StatedEncodings, Utf8Stream};
 use crate::source::{Content, Stream};
 use crate::tree::IndexedFile;
 use crate::walk::{Verdict, WalkEntry};
@@ -162,7 +162,10 @@ impl FileSearch<'_, '_> {
         let len = rest.fill(self.buffer).map_err(SearchError)?;
         let head = &self.buffer[..len];
         let mut was_valid_so_far = false;
-        if stated.is_none() && codec::may_be_plain(head) {
+        if stated.is_none()
+            && let Some(bom) = codec::utf8_start(head)
+        {
+            let head = &head[bom..];
             if len == BUFFER_BYTES {
                 let mut text = Utf8Stream::new(head, rest);
                 let searcher = self.searchers.get(self.with_lines, true);
@@ -178,7 +181,7 @@ impl FileSearch<'_, '_> {
         }
         let form = codec::detect_file(head, &stream(0), stated).map_err(SearchError)?;
         // A search that stopped early stands if the rest of the file does not change the verdict.
-        if was_valid_so_far && form == Some(TextForm::PLAIN) {
+        if was_valid_so_far && form.is_some_and(|form| form.encoding == Encoding::Utf8) {
             return Ok(());
         }
         *collector = new_collector();
