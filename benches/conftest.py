@@ -1,5 +1,6 @@
 """Fixtures that time toolroll against a peer in one run. Benchmarks assert answers, not times."""
 
+import os
 import statistics
 import time
 from pathlib import Path
@@ -9,6 +10,9 @@ import pytest
 from benches import corpus
 
 _FIGURES = pytest.StashKey[list]()
+
+# No folder can be made below it, so only a benchmark that names its own cache has snapshots.
+os.environ["XDG_CACHE_HOME"] = os.devnull
 
 
 @pytest.fixture

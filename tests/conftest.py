@@ -14,6 +14,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# No folder can be made below it, so fixtures of a wider scope than `own_home` save no snapshot.
+os.environ["XDG_CACHE_HOME"] = os.devnull
+
 
 def pytest_addoption(parser):
     parser.addoption("--over-pipe", action="store_true", help="make every toolkit a remote one")
@@ -21,11 +24,11 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
-    """No test sees the developer's git configuration or global ignore file."""
+    """No test sees the developer's git configuration, global ignore file or cache."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_SYSTEM", os.devnull)
-    for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "RIPGREP_CONFIG_PATH"):
+    for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "GIT_CONFIG_GLOBAL", "RIPGREP_CONFIG_PATH"):
         monkeypatch.delenv(name, raising=False)
     return home
 

@@ -5,16 +5,21 @@ import json
 import os
 import shlex
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from toolroll import profiles
+from toolroll.config import WorkspaceOptions
 from toolroll.errors import ToolError
 from toolroll.output import matches, misses
-from toolroll.results.search import Coverage, GrepMode
+from toolroll.results.search import Coverage, GrepMode, IndexStatus
 from toolroll.toolkit import Toolkit
 
 FOUND, NOTHING, TROUBLE, INTERRUPTED = 0, 1, 2, 130
+# A little over the age at which a file's times start to prove that it has not changed.
+_SETTLE_SECONDS = 2.1
+_BAR_WIDTH = 30
 
 _WORDING = misses.Wording(
     literal="add -F", regex="drop -F", case="add -i", multiline="add -U", word="drop -w"
@@ -45,15 +50,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _toolkit(args: argparse.Namespace) -> Toolkit:
     names = args.usual_tools if args.tools is None else args.tools
-    return Toolkit(
-        args.root,
-        tools=[name.strip() for name in names.split(",")],
-        profile=args.profile,
+    options = WorkspaceOptions(
         deny=args.deny,
         allow_hosts=args.allow_host,
         remote=None if args.remote is None else shlex.split(args.remote),
         remote_python=args.remote_python,
     )
+    if args.no_cache:
+        options["cache_dir"] = None
+    tools = [name.strip() for name in names.split(",")]
+    return Toolkit(args.root, tools=tools, profile=args.profile, **options)
 
 
 def _tools(kit: Toolkit, args: argparse.Namespace) -> int:
@@ -130,6 +136,50 @@ def _glob(kit: Toolkit, args: argparse.Namespace) -> int:
     return _status(bool(found.paths), found.coverage, hint)
 
 
+def _index(kit: Toolkit, args: argparse.Namespace) -> int:
+    if args.no_cache or not (kit.config.cache_dir or kit.config.remote):
+        raise ValueError(
+            "there is no cache for the index: leave out --no-cache, "
+            "or set XDG_CACHE_HOME to a folder outside the root"
+        )
+    status = _warm(kit)
+    if status.snapshot and status.recent:
+        # Straight after a checkout. A second index starts from the snapshot, and adds those files.
+        kit.close()
+        time.sleep(_SETTLE_SECONDS)
+        with _toolkit(args) as again:
+            status = _warm(again)
+    if status.snapshot_error:
+        place = kit.config.cache_dir or "the cache"
+        raise ValueError(f"cannot save in {place}: {status.snapshot_error}")
+    if status.mode == "scan":
+        raise ValueError(f"no index was built: {status.reason}")
+    outcome = f"saved in {status.snapshot}" if status.snapshot else "too few to need a snapshot"
+    _print(args, asdict(status), [f"{status.files - status.pending} files indexed, {outcome}"])
+    return FOUND
+
+
+def _warm(kit: Toolkit) -> IndexStatus:
+    """Builds the index, with a progress bar if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        return kit.workspace.warm()
+
+    def draw(done: int, total: int) -> None:
+        filled = _BAR_WIDTH * done // max(total, 1)
+        _show_progress(f"[{'#' * filled:{_BAR_WIDTH}}] {done}/{total} files")
+
+    try:
+        _show_progress("Listing files")
+        return kit.workspace.warm(draw)
+    finally:
+        _show_progress("")
+
+
+def _show_progress(text: str) -> None:
+    """Replaces the terminal's last line with `text`."""
+    print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+
 def _remember(kit: Toolkit, args: argparse.Namespace) -> int:
     note = kit.workspace.remember(sys.stdin.read() if args.text == ["-"] else " ".join(args.text))
     _print(args, {"path": note.path, "text": note.text}, [str(note.path)])
@@ -139,7 +189,7 @@ def _remember(kit: Toolkit, args: argparse.Namespace) -> int:
 def _print(args: argparse.Namespace, whole: object, lines: Iterable[str]) -> None:
     """Prints `whole` as JSON with `--json`, and otherwise `lines`."""
     shown = [json.dumps(whole, ensure_ascii=False)] if args.json else lines
-    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in shown)
+    sys.stdout.buffer.writelines(f"{line}\n".encode(errors="backslashreplace") for line in shown)
 
 
 def _status(found: bool, coverage: Coverage, hint: str | None = None) -> int:
@@ -159,12 +209,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="toolroll", description="A coding agent's tools.")
     parser.set_defaults(root=".", json=False, profile=None, deny=[], allow_host=[])
     parser.set_defaults(remote=None, remote_python=None)
-    parser.set_defaults(tools=None, usual_tools="all")
+    parser.set_defaults(tools=None, usual_tools="all", no_cache=False)
     # Accepted before and after the command. Left unset, the defaults above stand.
     common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     for each in (parser, common):
         each.add_argument("--root", metavar="DIR", help="the workspace (default: .)")
         each.add_argument("--json", action="store_true", help="print JSON")
+        each.add_argument("--no-cache", action="store_true", help="use no index snapshot")
     common.add_argument("--deny", action="append", metavar="GLOB", help="paths to keep out of")
     common.add_argument("--remote", metavar="COMMAND", help="what reaches the root: 'ssh host'")
     common.add_argument("--remote-python", metavar="PATH", help="the Python to use there")
@@ -190,6 +241,7 @@ def _parser() -> argparse.ArgumentParser:
     remember = add("remember", parents=[common], help="add a note to project memory")
     remember.add_argument("text", nargs="+", help="- reads standard input")
     remember.set_defaults(run=_remember)
+    add("index", parents=[common], help="save an index for searches").set_defaults(run=_index)
     add("glob", parents=[common, search], help="find files").set_defaults(run=_glob)
     _add_grep_options(add("grep", parents=[common, search], help="search file contents"))
     return parser

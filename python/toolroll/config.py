@@ -29,6 +29,7 @@ class WorkspaceOptions(TypedDict, total=False):
     confine: bool
     skip_dirs: Iterable[str]
     index: IndexMode
+    cache_dir: StrPath | None
     env: Mapping[str, str | None] | None
     persistent_shell: bool
     launcher: Sequence[str]
@@ -58,6 +59,7 @@ class WorkspaceConfig:
     backend: Any
     remote: tuple[str, ...] = ()
     remote_python: str | None = None
+    cache_dir: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,11 +99,12 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
     remote = _remote_prefix(options)
     # A remote root is resolved where it is, and replaces this one once the far side has answered.
     resolved = os.fspath if remote else partial(absolute, backend=backend)
+    roots = [resolved(each) for each in (root, *extra_roots)]
     return WorkspaceConfig(
-        root=resolved(root),
+        root=roots[0],
         limits=_within_maximums(limits),
         deny=strings(options.get("deny", ())),
-        extra_roots=tuple(resolved(each) for each in extra_roots),
+        extra_roots=tuple(roots[1:]),
         confine=_flag("confine", options.get("confine", True)),
         skip_dirs=strings(options.get("skip_dirs", DEFAULT_SKIP_DIRS)),
         index=index,
@@ -113,6 +116,7 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
         backend=backend,
         remote=remote,
         remote_python=options.get("remote_python"),
+        cache_dir=None if backend is not None else _cache_dir(options, roots),
     )
 
 
@@ -130,6 +134,33 @@ def _remote_prefix(options: WorkspaceOptions) -> tuple[str, ...]:
     if options.get("backend") is not None:
         raise ValueError("remote and backend cannot be used together")
     return words
+
+
+def _cache_dir(options: WorkspaceOptions, roots: Sequence[str]) -> str | None:
+    """The folder for index snapshots. There is none if it would be inside one of `roots`."""
+    # A remote workspace's folder is chosen and resolved where its root is.
+    is_remote = options.get("remote") is not None
+    given = options.get("cache_dir", None if is_remote else _default_cache_dir())
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"cache_dir must be a path or None, not {given!r}")
+    if not os.fspath(given):
+        raise ValueError("cache_dir must not be empty; None turns the cache off")
+    if is_remote:
+        return os.fspath(given)
+    folder = absolute(given, None)
+    is_inside = any(f"{folder}/".startswith(os.path.join(root, "")) for root in roots)
+    return None if is_inside else folder
+
+
+def _default_cache_dir() -> str | None:
+    """`toolroll` in the user's cache folder. As XDG says, a relative path counts as not set."""
+    if os.path.isabs(base := os.environ.get("XDG_CACHE_HOME", "")):
+        return os.path.join(base, "toolroll")
+    home = os.environ.get("HOME", "")
+    has_home = os.path.isabs(home) and os.path.isdir(home)
+    return os.path.join(home, ".cache", "toolroll") if has_home else None
 
 
 def _within_maximums(limits: Limits) -> Limits:

@@ -28,6 +28,7 @@ class Limits:
     index_after_seconds: float = 0.02
     index_memory_bytes: int = 2048 * _MIB
     index_watches: int = 1_000_000
+    index_cache_bytes: int = 2048 * _MIB
 
     edit_file_bytes: int = 64 * _MIB
 

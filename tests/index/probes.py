@@ -6,6 +6,8 @@ from pathlib import Path
 
 # Stamps younger than two seconds are distrusted, so a sweep would just read those files.
 SETTLE_SECONDS = 2.05
+# Enough files for a tree to get a snapshot.
+BALLAST = {f"ballast/{n}": "ballast\n" for n in range(500)}
 
 
 def bytes_read_by(work):

@@ -12,7 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.index.probes import SETTLE_SECONDS, bytes_read_by, eventually, inotify_descriptors
+from tests.index.probes import (
+    BALLAST,
+    SETTLE_SECONDS,
+    bytes_read_by,
+    eventually,
+    inotify_descriptors,
+)
 from tests.support import git, plant
 from toolroll import Limits
 
@@ -146,13 +152,14 @@ CHANGES = {
 def settled(tmp_path_factory):
     """A root and a folder outside it for each change and mode, all old enough to be trusted."""
     places = {}
-    for key in [(name, mode) for name in CHANGES for mode in ("watch", "sweep")]:
+    for key in [(name, mode) for name in CHANGES for mode in ("watch", "sweep", "snapshot")]:
         base = tmp_path_factory.mktemp("fresh")
         root, outside = places[key] = base / "parent/ws", base / "outside"
         plant(
             root, {**TREE, "z/.gitignore": "*.log", "z/sub/i.log": "old", "h/h.txt": "old text\n"}
         )
         plant(root, {"repo/.git/HEAD": "", "repo/r.txt": "old"})
+        plant(root, BALLAST if key[1] == "snapshot" else {})
         plant(outside, {"rules": "", "more": "", "global": "a.txt"})
         os.symlink(outside / "rules", root / "d/.gitignore")
         os.link(outside / "more", root / "z/.ignore")
@@ -182,6 +189,23 @@ def test_a_finished_change_is_in_the_next_answer(settled, make_kit, mode, name):
     assert answers(kit) == answers(scan) != before
     # And what the index learns from it is right too, as is the change after that.
     kit.workspace.warm()
+    for path in scan.workspace.glob("*.txt").paths:
+        write(root / path, "new text, again\n")
+        assert answers(kit) == answers(scan)
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_while_no_index_ran_is_in_the_next_answer(settled, make_kit, name):
+    root, outside = settled[name, "snapshot"]
+    scan = make_kit(root, index="scan")
+    with make_kit(root) as earlier:
+        assert earlier.workspace.warm().snapshot
+        before = answers(earlier)
+    CHANGES[name](root, outside)
+    kit = make_kit(root)
+    assert answers(kit) == answers(scan) != before
+    assert kit.workspace.status().snapshot or not (root / "ballast").exists()
+    # What was loaded is watched.
     for path in scan.workspace.glob("*.txt").paths:
         write(root / path, "new text, again\n")
         assert answers(kit) == answers(scan)
@@ -399,7 +423,7 @@ def test_a_link_in_a_new_folder_that_a_search_has_already_seen(root, make_kit):
 
 
 def test_git_init_ends_the_rules_from_above_the_root(root, make_kit):
-    plant(root.parent, {".gitignore": "a.txt", "ws/a.txt": "old"})
+    plant(root.parent, {".gitignore": "a.txt", "ws/a.txt": "old", "ws/b.txt": ""})
     workspace = make_kit().workspace
     workspace.warm()
     assert not workspace.grep("old").paths

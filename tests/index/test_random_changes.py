@@ -1,15 +1,18 @@
-"""After any sequence of changes, with searches racing, the index answers as a scan does."""
+"""After any sequence of changes, races, restarts and kills, the index answers as a scan does."""
 
+import json
 import os
 import random
 import shutil
+import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
 
 import pytest
 
-from tests.index.probes import SETTLE_SECONDS
+from tests.index.probes import BALLAST, SETTLE_SECONDS
 from tests.support import FUZZ, plant
 from toolroll import Limits
 
@@ -77,8 +80,9 @@ def question(chance):
 @pytest.fixture(scope="module")
 def settled(tmp_path_factory):
     roots = {}
-    for key in [(seed, mode) for seed in SEEDS for mode in ("watch", "sweep")]:
+    for key in [(seed, mode) for seed in SEEDS for mode in ("watch", "sweep", "snapshot")]:
         chance, roots[key] = random.Random(key[0]), tmp_path_factory.mktemp("random")
+        plant(roots[key], BALLAST if key[1] == "snapshot" else {})
         for _ in range(80):
             with suppress(OSError):
                 plant(roots[key], {some_path(chance): some_text(chance)})
@@ -120,3 +124,52 @@ def test_indexed_answers_equal_scanned_ones(settled, tmp_path, make_kit, mode, s
         for racer in racers:
             racer.join()
     assert not faults
+
+
+# Each line of input starts a process, by a fork for speed, which answers that line's questions.
+HOST = """if True:
+    import json, os, signal, sys, threading, toolroll
+    toolroll.Toolkit(sys.argv[1], index="scan").call_tool("grep", {"pattern": "x"})
+    for line in sys.stdin:
+        index, questions, ending, delay = json.loads(line)
+        if os.fork():
+            os.wait()
+            print("ended", flush=True)
+            continue
+        kit = toolroll.Toolkit(sys.argv[1], index=index)
+        texts = [kit.call_tool(*asked).text for asked in questions]
+        print(json.dumps([texts, bool(kit.workspace.status().snapshot)]), flush=True)
+        if ending == "kill":
+            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        if ending in ("warm", "kill"):
+            kit.workspace.warm()
+        if ending != "exit":
+            kit.close()
+        os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_answers_equal_scanned_ones_across_restarts_and_kills(settled, tmp_path, make_kit, seed):
+    chance, root = random.Random(seed), settled[seed, "snapshot"]
+    scan, loads = make_kit(root, index="scan"), 0
+    with make_kit(root) as first:
+        assert first.workspace.warm().snapshot
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([sys.executable, "-c", HOST, root], **pipes) as host:
+        for step in range(40):
+            for _ in range(chance.choice([0, 1, 4])):
+                change(chance, root, tmp_path, links=seed % 2)
+            # Only files that have settled get into a later snapshot.
+            if step == 20:
+                time.sleep(SETTLE_SECONDS)
+            questions = [("grep", {"pattern": chance.choice(WORDS)})]
+            questions += [question(chance) for _ in range(4)]
+            index = chance.choice(["auto", "auto", "watch", "sweep"])
+            ending = chance.choice(["warm", "close", "exit", "kill"])
+            print(json.dumps([index, questions, ending, chance.random() / 200]), file=host.stdin)
+            texts, loaded = json.loads(host.stdout.readline())
+            assert host.stdout.readline() == "ended\n"
+            assert texts == [scan.call_tool(*asked).text for asked in questions], (step, questions)
+            loads += loaded
+    assert loads > 30

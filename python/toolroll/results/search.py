@@ -178,7 +178,9 @@ class IndexStatus:
     """How searches are answered now, and why.
 
     `ready` says that the first build is over. `files` counts the files that the index knows, and
-    `pending` those of them that every search still reads.
+    `pending` those of them that every search still reads. `recent` counts those that were indexed
+    within two seconds of a write, which a snapshot leaves out. `snapshot` is the path of the one
+    that was loaded or last saved, and `snapshot_error` says why the last could not be saved.
     """
 
     mode: Literal["watch", "sweep", "scan"]
@@ -188,3 +190,6 @@ class IndexStatus:
     pending: int
     index_bytes: int
     watches: int
+    recent: int = 0
+    snapshot: str | None = None
+    snapshot_error: str | None = None

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use toolroll_core::{
-    ConfinementSettings, GitEnvironment, IndexMode, IndexSettings, ReadLimits, Settings,
+    Cache, ConfinementSettings, GitEnvironment, IndexMode, IndexSettings, ReadLimits, Settings,
 };
 
 use crate::values::{ClampedInt, FsBytes, duration};
@@ -20,6 +20,7 @@ pub struct Config {
     deny: Vec<String>,
     skip_dirs: Vec<FsBytes>,
     index: String,
+    cache_dir: Option<FsBytes>,
     pub limits: Limits,
 }
 
@@ -30,6 +31,7 @@ pub struct Limits {
     index_after_seconds: f64,
     index_memory_bytes: ClampedInt,
     index_watches: ClampedInt,
+    index_cache_bytes: u64,
     edit_file_bytes: u64,
     image_base64_bytes: u64,
     image_side_pixels: ClampedInt,
@@ -86,6 +88,10 @@ impl Config {
                 slow_scan: duration(self.limits.index_after_seconds),
                 memory_bytes: self.limits.index_memory_bytes.count(),
                 watches: self.limits.index_watches.count(),
+                cache: self.cache_dir.map(|folder| Cache {
+                    folder: OsString::from_vec(folder.0).into(),
+                    max_bytes: self.limits.index_cache_bytes,
+                }),
             },
         }
     }

@@ -1,5 +1,7 @@
 //! The core's results, built by field name into the dataclasses of `toolroll.results.search`.
 
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi};
@@ -226,6 +228,9 @@ impl ResultClasses {
             pending: status.pending,
             index_bytes: status.bytes,
             watches: status.watches,
+            recent: status.recent,
+            snapshot: status.snapshot.map(PathBuf::into_os_string),
+            snapshot_error: status.snapshot_error,
         })
     }
 

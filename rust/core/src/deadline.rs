@@ -28,6 +28,8 @@ pub struct Deadline<'a> {
     next_interrupt_ms: AtomicU64,
     /// Whether the host has answered yes.
     interrupted: AtomicBool,
+    /// The deadline of the whole call, if this is for a part of it.
+    outer: Option<&'a Deadline<'a>>,
 }
 
 impl<'a> Deadline<'a> {
@@ -40,7 +42,18 @@ impl<'a> Deadline<'a> {
             interrupt: None,
             next_interrupt_ms: AtomicU64::new(INTERRUPT_EVERY_MS),
             interrupted: AtomicBool::new(false),
+            outer: None,
         }
+    }
+
+    /// A deadline for a part of the call, which ends `timeout` from now or when this one does.
+    pub(crate) fn within(&self, timeout: Duration) -> Deadline<'_> {
+        Deadline { outer: Some(self), ..Deadline::new(timeout.min(self.time_left()), None) }
+    }
+
+    /// How long the call may still run.
+    pub(crate) fn time_left(&self) -> Duration {
+        self.timeout.saturating_sub(self.elapsed())
     }
 
     /// Asks `interrupt` now and then, on this thread only, whether to cancel. This is how Ctrl-C,
@@ -50,12 +63,6 @@ impl<'a> Deadline<'a> {
         self
     }
 
-    /// A deadline for a side task: at most `budget` from now, and no later than this one.
-    pub(crate) fn within(&self, budget: Duration) -> Deadline<'a> {
-        let left = self.timeout.saturating_sub(self.elapsed());
-        Deadline { interrupt: self.interrupt, ..Deadline::new(left.min(budget), self.cancel) }
-    }
-
     /// How long the call has run.
     pub(crate) fn elapsed(&self) -> Duration {
         self.start.elapsed()
@@ -63,6 +70,9 @@ impl<'a> Deadline<'a> {
 
     /// Fails with `cancelled` or `timeout` once the call must stop.
     pub(crate) fn check(&self) -> Result<()> {
+        if let Some(outer) = self.outer {
+            outer.check()?;
+        }
         let elapsed = self.elapsed();
         let ms = elapsed.as_millis() as u64;
         if let Some((owner, interrupt)) = self.interrupt

@@ -34,6 +34,7 @@ pub mod source;
 mod sync;
 mod tree;
 mod walk;
+mod wire;
 
 pub use confine::{Access, ConfinementSettings, EscapedPath, Location, RealPath};
 pub use deadline::Deadline;
@@ -43,7 +44,7 @@ pub use error::{Code, Error, Result};
 pub use fork::close_inherited;
 pub use glob::{GlobOrder, GlobPage, GlobRequest};
 pub use grep::{GrepMode, GrepPage, GrepRequest, PatternOptions};
-pub use index::{IndexMode, IndexSettings, Status};
+pub use index::{Cache, IndexMode, IndexSettings, Status};
 pub use list::{ListPage, ListRequest};
 pub use near_miss::NearMiss;
 pub use read::{FileRead, Image, ImageRead, ReadLimits, ReadRequest, digest};

@@ -1,5 +1,5 @@
 //! The background thread. It keeps the event queue short, so that it does not overflow between
-//! searches, and starts a round of building when the workspace goes quiet.
+//! searches, starts a round of building when the workspace goes quiet, and saves snapshots.
 
 use std::cell::OnceCell;
 use std::sync::atomic::Ordering::SeqCst;
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::build::Round;
 use super::shared::Shared;
+use super::snapshot::Snapshot;
 use crate::Deadline;
 use crate::source::SETTLE;
 use crate::sync::{lock, try_lock};
@@ -27,6 +28,8 @@ const FULL_REFRESH_FACTOR: u32 = 1000;
 const LINK_CHECK_DELAY: Duration = Duration::from_secs(1);
 /// Before that one, the pause is at least this many times what the last full refresh took.
 const LINK_CHECK_FACTOR: u32 = 10;
+/// The least time between two snapshots, unless the index is closing.
+const SAVE_EVERY: Duration = Duration::from_secs(60);
 
 /// What the schedule needs to know of a finished round.
 struct RoundReport {
@@ -44,12 +47,18 @@ pub(super) fn run(shared: &Shared) {
     let mut retry_due = Some(Instant::now());
     let mut full_due = Instant::now() + FULL_REFRESH_EVERY;
     let mut link_check_not_before = Instant::now();
+    let mut save_not_before = Instant::now();
     while !shared.closed.load(SeqCst) && !shared.is_poisoned() {
-        let (pending, link_suspected, has_watcher) = {
+        let (pending, link_suspected, needs_saving, has_watcher) = {
             let mut state = lock(&shared.state);
             state.apply_events(&shared.key);
-            (state.pending, state.link_suspected, state.watcher.is_some())
+            (state.pending, state.link_suspected, state.needs_saving(), state.watcher.is_some())
         };
+        if needs_saving && Instant::now() >= save_not_before {
+            let pause = if save(shared) { SAVE_EVERY } else { QUIET };
+            save_not_before = Instant::now() + pause;
+            continue;
+        }
         if let Some(since) = link_suspected {
             full_due = full_due.min(link_check_not_before.max(since + LINK_CHECK_DELAY));
         }
@@ -59,12 +68,15 @@ pub(super) fn run(shared: &Shared) {
         let due = earliest.max(not_before);
         let began = Instant::now();
         if began < due {
-            shared.waker.wait(None, due.min(began + BATCH_PAUSE));
+            let until = if needs_saving { due.min(save_not_before) } else { due };
+            shared.waker.wait(None, until.min(began + BATCH_PAUSE));
             // That pause may have used up a wake-up, so look before sleeping for longer.
-            if !shared.closed.load(SeqCst)
-                && lock(&shared.state).pending.is_some() == pending.is_some()
-            {
-                shared.waker.wait(queue.as_deref(), due);
+            let state = lock(&shared.state);
+            let is_as_before = state.pending.is_some() == pending.is_some()
+                && state.needs_saving() == needs_saving;
+            drop(state);
+            if is_as_before && !shared.closed.load(SeqCst) {
+                shared.waker.wait(queue.as_deref(), until);
             }
             continue;
         }
@@ -86,6 +98,19 @@ pub(super) fn run(shared: &Shared) {
             link_check_not_before = now + report.refresh_took * LINK_CHECK_FACTOR;
         }
     }
+    if lock(&shared.state).needs_saving() {
+        save(shared);
+    }
+}
+
+/// Saves a snapshot, and says whether that is dealt with: not if another thread is building.
+fn save(shared: &Shared) -> bool {
+    let Some(snapshot) = Snapshot::of(&shared.key) else {
+        lock(&shared.state).unsaved = 0;
+        return true;
+    };
+    let Some(_building) = try_lock(&shared.building) else { return false };
+    snapshot.save(shared, &Deadline::new(Duration::MAX, Some(&shared.cancel_save))).is_ok()
 }
 
 /// Runs one round. `None` if it failed, `warm` has taken over, or the index is closing.
@@ -102,7 +127,13 @@ fn run_round(shared: &Shared, force_full: bool) -> Option<RoundReport> {
         refresh_took.get_or_init(|| deadline.elapsed());
         Ok(())
     };
-    let round = Round { shared, deadline: &deadline, urgent: false, force_full };
+    let round = Round {
+        shared,
+        deadline: &deadline,
+        urgent: false,
+        force_full,
+        indexing_time: Duration::MAX,
+    };
     let postponed = round.run(&progress).ok()?;
     Some(RoundReport { postponed, refresh_took: refresh_took.into_inner().unwrap_or_default() })
 }

@@ -4,15 +4,18 @@
 //! Each step reads the disk without the lock, and is published as soon as it is done. The events
 //! that come meanwhile are kept in a journal and applied to the step's result.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use super::indexer::{Attempt, Indexer};
 use super::refresh::Refresh;
 use super::shared::Shared;
+use super::snapshot::Snapshot;
+use super::stamps;
 use super::state::{State, Tree};
-use super::status::TreeStats;
+use super::store::Store;
+use super::tree_stats::TreeStats;
 use crate::rules::Rules;
 use crate::source::{Disk, Kind, Purpose};
 use crate::sync::lock;
@@ -37,6 +40,18 @@ pub(super) struct Round<'a> {
     pub urgent: bool,
     /// Whether the refresh is full even if nothing calls for that.
     pub force_full: bool,
+    /// How long files may be indexed, after the refresh. The round then fails with a timeout.
+    pub indexing_time: Duration,
+}
+
+/// The result of a refresh.
+struct Refreshed {
+    /// The up-to-date tree; `None` if the root could not be listed.
+    tree: Option<Tree>,
+    /// Whether every stamp was checked.
+    was_full: bool,
+    /// How many entries were new, or under new ignore rules.
+    entries_judged: usize,
 }
 
 impl Round<'_> {
@@ -63,12 +78,14 @@ impl Round<'_> {
             collect_unindexed(&tree.root, b"", &mut paths);
             stats = TreeStats::of(&tree.root);
         }
-        lock(&self.shared.state).tree_bytes = stats.bytes;
+        self.shared.update(|state| (state.tree_bytes, state.files) = (stats.bytes, stats.files));
+        let deadline = self.deadline.within(self.indexing_time);
         let mut done = stats.files.saturating_sub(paths.len());
         let mut postponed = false;
         progress(done, stats.files)?;
         for batch in paths.chunks(BATCH_FILES) {
-            postponed |= self.index_batch(batch)?;
+            postponed |= self.index_batch(batch, &deadline)?;
+            deadline.check()?;
             done += batch.len();
             progress(done, stats.files)?;
         }
@@ -93,15 +110,25 @@ impl Round<'_> {
         let watch_limit = state.watch_limit();
         let full = self.force_full || state.drifted || !state.events_are_complete();
         let bytes_left = key.memory_bytes.saturating_sub(state.tree_bytes + state.store.bytes);
+        let snapshot = if state.snapshot_tried { None } else { Snapshot::of(key) };
         // Taken now, so that a suspicion that arises during the refresh outlasts it.
         let suspected = state.link_suspected.take_if(|_| full);
         drop(state);
 
-        let refreshed = self.at_own_priority(|| self.refreshed_copy(old, full, bytes_left));
+        let refreshed = self.at_own_priority(|| match self.refreshed_snapshot(snapshot)? {
+            Some((store, refreshed)) => Ok((Some(store), refreshed)),
+            None => Ok((None, self.refreshed_copy(old, full, bytes_left)?)),
+        });
 
         let mut state = lock(&self.shared.state);
-        let (new, was_full) =
+        let (loaded, Refreshed { tree: new, was_full, entries_judged }) =
             refreshed.inspect_err(|_| state.link_suspected = suspected.or(state.link_suspected))?;
+        state.snapshot_tried = true;
+        state.unsaved += entries_judged;
+        if let Some(store) = loaded {
+            state.store = Arc::new(store);
+            state.snapshot = Some(Ok(()));
+        }
         let replaced = state.publish(new);
         if was_full {
             state.checked_generation = generation;
@@ -120,20 +147,32 @@ impl Round<'_> {
         Ok(tree)
     }
 
-    /// An up-to-date copy of `old`, and whether the refresh was full. It is also full when there
-    /// are no events to go by: the root is new, or has no watch.
+    /// The store of `snapshot` and an up-to-date copy of its tree, if it can be loaded.
+    fn refreshed_snapshot(
+        &self,
+        snapshot: Option<Snapshot<'_>>,
+    ) -> Result<Option<(Store, Refreshed)>> {
+        let Some(snapshot) = snapshot else { return Ok(None) };
+        snapshot.load(self.deadline, |tree, bytes| {
+            self.refreshed_copy(Some(tree), true, self.shared.key.memory_bytes - bytes)
+        })
+    }
+
+    /// An up-to-date copy of `old`. The refresh is also full when there are no events to go by: the
+    /// root is new, or has no watch.
     fn refreshed_copy(
         &self,
         old: Option<Tree>,
         full: bool,
         bytes_left: usize,
-    ) -> Result<(Option<Tree>, bool)> {
+    ) -> Result<Refreshed> {
         let key = &self.shared.key;
+        let no_tree = Refreshed { tree: None, was_full: true, entries_judged: 0 };
         let top = Disk::top();
         let opened = top.folder(&key.root, Purpose::Pass).and_then(|root| {
             Ok((root.stat(b".")?.identity, Rules::above(&*top, &key.root, &key.git)?, root))
         });
-        let Ok((identity, outer_rules, folder)) = opened else { return Ok((None, true)) };
+        let Ok((identity, outer_rules, folder)) = opened else { return Ok(no_tree) };
         let same_inode = old.as_ref().is_some_and(|old| old.identity == identity);
         let is_watched = old.as_ref().is_some_and(|old| old.root.watch.is_some());
         let full = full || !same_inode || !is_watched;
@@ -151,21 +190,27 @@ impl Round<'_> {
         };
         let refresh = Refresh {
             shared: self.shared,
-            deadline: self.deadline,
             full,
-            bytes_left: Cell::new(bytes_left),
-            watches_taken: Cell::new(0),
+            bytes_left: bytes_left.into(),
+            watches_taken: 0.into(),
+            entries_judged: 0.into(),
         };
-        let Some(mut root) = refresh.folder(pending, 0, true)? else { return Ok((None, true)) };
+        let Some(mut root) = refresh.run(pending, self.deadline)? else { return Ok(no_tree) };
         if full {
-            refresh.check_stamps(&mut root, Some(&*folder))?;
+            let paths = stamps::unproved_files(&root, &*folder, self.deadline)?;
+            let mut files: Vec<_> = paths.iter().map(|path| (&path[..], Known::Nothing)).collect();
+            record(&mut root, &mut files);
         }
-        lock(&self.shared.state).over_budget |= refresh.bytes_left.get() == 0;
-        Ok((Some(Tree { root, identity, outer_rules }), full))
+        lock(&self.shared.state).over_budget |= refresh.bytes_left.into_inner() == 0;
+        Ok(Refreshed {
+            tree: Some(Tree { root, identity, outer_rules }),
+            was_full: full,
+            entries_judged: refresh.entries_judged.into_inner(),
+        })
     }
 
     /// Indexes the files at `paths` and publishes them. Says whether any was postponed.
-    fn index_batch(&self, paths: &[Vec<u8>]) -> Result<bool> {
+    fn index_batch(&self, paths: &[Vec<u8>], deadline: &Deadline<'_>) -> Result<bool> {
         let key = &self.shared.key;
         let max_bytes = {
             let mut state = lock(&self.shared.state);
@@ -181,9 +226,8 @@ impl Round<'_> {
             clock: self.shared.clock,
         };
         let tasks = paths.chunks(TASK_FILES).collect();
-        let attempts = self
-            .at_own_priority(|| parallel::run(&indexer, tasks, usize::MAX, self.deadline))?
-            .items;
+        let attempts =
+            self.at_own_priority(|| parallel::run(&indexer, tasks, usize::MAX, deadline))?.items;
         let postponed = attempts.iter().any(|(_, attempt)| matches!(attempt, Attempt::Postponed));
         publish_batch(&mut lock(&self.shared.state), attempts, max_bytes);
         Ok(postponed)
@@ -217,7 +261,9 @@ fn publish_batch(state: &mut State, attempts: Vec<(&[u8], Attempt)>, max_bytes: 
             signatures.push(&file.signatures[..]);
         }
     }
-    let numbers = state.store.insert(&signatures, max_bytes);
+    let Some(store) = Arc::get_mut(&mut state.store) else { return };
+    let numbers = store.insert(&signatures, max_bytes);
+    state.unsaved += numbers.iter().flatten().count();
     state.over_budget |= numbers.contains(&None);
 
     let mut numbers = numbers.into_iter();

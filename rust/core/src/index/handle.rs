@@ -1,15 +1,17 @@
 //! A running index: starting it, taking a view, building it on demand, and ending it.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, MutexGuard};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::build::Round;
 use super::key::IndexKey;
+use super::pace::Contribution;
 use super::query::Query;
 use super::shared::Shared;
+use super::snapshot::Snapshot;
 use super::view::IndexView;
 use super::{background, memory};
 use crate::rules::Rules;
@@ -20,6 +22,10 @@ use crate::{Deadline, Result};
 
 /// How often `warm` looks whether the round that it waits for has ended.
 const TAKEOVER_POLL: Duration = Duration::from_micros(500);
+/// The longest that ending an index waits for its snapshot to be saved.
+const SAVE_GRACE: Duration = Duration::from_secs(1);
+/// How much longer it waits for the thread to remove the unfinished file.
+const CANCEL_GRACE: Duration = Duration::from_millis(100);
 
 /// An index and its background thread, which ends when this is dropped.
 pub(super) struct Index {
@@ -81,27 +87,68 @@ impl Index {
         Some(view)
     }
 
-    /// Builds to the end on the caller's thread, taking over from the background thread.
+    /// Builds to the end on the caller's thread, and saves a snapshot if the last is out of date.
     pub fn warm(
         &self,
         deadline: &Deadline<'_>,
         progress: &dyn Fn(usize, usize) -> Result<()>,
     ) -> Result<()> {
         let shared = &*self.shared;
-        let building = loop {
-            shared.cancel_background.store(true, SeqCst);
-            if let Some(guard) = try_lock(&shared.building) {
-                break guard;
+        let building = self.take_over(deadline)?;
+        let built = self.urgent_round(deadline, Duration::MAX).run(progress).and_then(|_| {
+            let Some(snapshot) = Snapshot::of(&shared.key) else { return Ok(()) };
+            snapshot.tidy_cache();
+            let state = lock(&shared.state);
+            let is_saved = state.unsaved == 0 && state.snapshot == Some(Ok(()));
+            drop(state);
+            if is_saved && snapshot.size().is_some() {
+                return Ok(());
+            }
+            snapshot.save(shared, deadline)
+        });
+        drop(building);
+        shared.waker.wake();
+        built
+    }
+
+    /// Loads or builds on a search's thread, for as long as `contribution` allows.
+    pub fn contribute(&self, contribution: Contribution, deadline: &Deadline<'_>) -> Result<()> {
+        let deadline = deadline.within(contribution.limit);
+        let building = self.take_over(&deadline.within(contribution.wait))?;
+        let built = self.urgent_round(&deadline, contribution.indexing).run(&|_, _| Ok(()));
+        drop(building);
+        self.shared.waker.wake();
+        built.map(drop)
+    }
+
+    /// Takes the right to build, stopping the background thread's round if it is in one.
+    fn take_over(&self, deadline: &Deadline<'_>) -> Result<MutexGuard<'_, ()>> {
+        loop {
+            self.shared.cancel_background.store(true, SeqCst);
+            if let Some(guard) = try_lock(&self.shared.building) {
+                return Ok(guard);
             }
             deadline.check()?;
             thread::sleep(TAKEOVER_POLL);
-        };
-        let built = Round { shared, deadline, urgent: true, force_full: false }.run(progress);
-        drop(building);
-        shared.waker.wake();
-        built?;
-        Ok(())
+        }
     }
+
+    fn urgent_round<'a>(
+        &'a self,
+        deadline: &'a Deadline<'a>,
+        indexing_time: Duration,
+    ) -> Round<'a> {
+        Round { shared: &self.shared, deadline, urgent: true, force_full: false, indexing_time }
+    }
+}
+
+/// Waits at most `limit` for `thread` to end, and says whether it has.
+fn ends_within(thread: &JoinHandle<()>, limit: Duration) -> bool {
+    let began = Instant::now();
+    while !thread.is_finished() && began.elapsed() < limit {
+        thread::sleep(TAKEOVER_POLL);
+    }
+    thread.is_finished()
 }
 
 impl Drop for Index {
@@ -110,6 +157,13 @@ impl Drop for Index {
         self.shared.cancel_background.store(true, SeqCst);
         self.shared.waker.wake();
         if let Some(thread) = self.thread.take() {
+            if !ends_within(&thread, SAVE_GRACE) {
+                self.shared.cancel_save.store(true, SeqCst);
+            }
+            // One that is stuck on a slow disk frees the state itself, when it ends.
+            if !ends_within(&thread, CANCEL_GRACE) {
+                return;
+            }
             _ = thread.join();
         }
         // A running search may still hold `shared`, so the state is freed here, after the lock.

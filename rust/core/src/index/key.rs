@@ -1,5 +1,6 @@
 //! The settings that identify an index.
 
+use super::cache::Cache;
 use crate::rules::GitEnvironment;
 use crate::tree::SkipDirs;
 
@@ -18,4 +19,6 @@ pub(super) struct IndexKey {
     pub memory_bytes: usize,
     /// The most folders that may be watched.
     pub watches: usize,
+    /// Where its snapshot is kept; `None` for nowhere.
+    pub cache: Option<Cache>,
 }

@@ -9,12 +9,14 @@
 //! | serving a search | `subscription`, `handle`, `view`, `status` |
 //! | signatures | `grams`, `signature`, `query`, `store`, `slab`, `arena` |
 //! | learning of changes | `watcher`, `event`, `hard_links` |
-//! | building | `background`, `build`, `refresh`, `indexer` |
-//! | what they share | `key`, `state`, `shared`, `waker`, `memory` |
+//! | building | `background`, `build`, `refresh`, `stamps`, `indexer`, `pace` |
+//! | keeping it for the next process | `snapshot`, `cache` |
+//! | what they share | `key`, `state`, `shared`, `waker`, `memory`, `tree_stats` |
 
 mod arena;
 mod background;
 mod build;
+mod cache;
 mod event;
 mod grams;
 mod handle;
@@ -22,22 +24,27 @@ mod hard_links;
 mod indexer;
 mod key;
 mod memory;
+mod pace;
 mod query;
 mod refresh;
 mod shared;
 mod signature;
 mod slab;
+mod snapshot;
+mod stamps;
 mod state;
 mod status;
 mod store;
 mod subscription;
 #[cfg(test)]
 mod tests;
+mod tree_stats;
 mod view;
 mod waker;
 #[cfg_attr(not(target_os = "linux"), path = "no_watcher.rs")]
 mod watcher;
 
+pub use cache::Cache;
 pub(crate) use query::Query;
 pub use status::Status;
 pub(crate) use store::Candidates;

@@ -22,6 +22,8 @@ pub(super) struct Shared {
     pub building: Mutex<()>,
     /// Cancels the background round, because `warm` is taking over or the index is closing.
     pub cancel_background: AtomicBool,
+    /// Cancels the background save, because the index has been closing for too long.
+    pub cancel_save: AtomicBool,
     /// Tells the background thread to end.
     pub closed: AtomicBool,
     /// Wakes the background thread.
@@ -47,6 +49,7 @@ impl Shared {
             state: Mutex::new(state),
             building: Mutex::new(()),
             cancel_background: AtomicBool::new(false),
+            cancel_save: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             waker: Waker::new()?,
             clock,

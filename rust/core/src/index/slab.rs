@@ -21,11 +21,11 @@ type Row = [u64; MAX_WORDS];
 /// A matrix of signatures, one to a column.
 pub(super) struct Slab {
     /// The signatures' length in bits, which is the number of rows.
-    size: usize,
+    pub size: usize,
     /// The width of a row in words; there are 64 columns to each.
     words: usize,
     /// Where the rows are, one after another.
-    rows: Extent,
+    pub rows: Extent,
     /// The number of the block in each column, or [`VACANT`].
     pub blocks: Vec<u32>,
 }

@@ -17,6 +17,8 @@ use crate::tree::Node;
 
 /// Past this many events during one step of the builder, a full check replaces the journal.
 const MAX_JOURNAL: usize = 100_000;
+/// A new snapshot is due once one file in this many differs from the last.
+const FILES_PER_UNSAVED: usize = 100;
 
 /// The indexed tree, and what it was built from.
 #[derive(Clone)]
@@ -43,8 +45,9 @@ pub(super) struct PendingChanges {
 pub(super) struct State {
     /// The tree; `None` before the first refresh, or if the root could not be listed.
     pub tree: Option<Tree>,
-    /// The signatures of the tree's files.
-    pub store: Store,
+    /// The signatures of the tree's files. Only the holder of the `building` lock changes them or
+    /// takes another reference, which lets it save them while searches go on.
+    pub store: Arc<Store>,
     /// The source of events; `None` if searches sweep.
     pub watcher: Option<Watcher>,
     /// Why `watcher` is `None`, for the status.
@@ -72,6 +75,14 @@ pub(super) struct State {
     pub over_budget: bool,
     /// Whether a round of building has run to its end.
     pub ready: bool,
+    /// How many files the tree had at the last refresh.
+    pub files: usize,
+    /// Whether a refresh has had the chance to start from the snapshot.
+    pub snapshot_tried: bool,
+    /// Whether a snapshot was loaded or saved, or why the last could not be saved.
+    pub snapshot: Option<Result<(), String>>,
+    /// How many names were listed and files indexed since then: work that the next process would repeat.
+    pub unsaved: usize,
 }
 
 impl State {
@@ -92,6 +103,11 @@ impl State {
         let now = Instant::now();
         let first = self.pending.map_or(now, |pending| pending.first);
         self.pending = Some(PendingChanges { first, last: now });
+    }
+
+    /// Whether enough has been built since the last snapshot to be worth another.
+    pub fn needs_saving(&self) -> bool {
+        self.ready && self.unsaved > self.files / FILES_PER_UNSAVED
     }
 
     /// How many watches the index may have; `None` without a watcher.

@@ -1,9 +1,11 @@
 //! The index's report on itself.
 
+use std::path::PathBuf;
+
 use super::event::WatchRefusal;
 use super::shared::Shared;
-use crate::source::Kind;
-use crate::tree::{Known, Node};
+use super::snapshot::Snapshot;
+use super::tree_stats::TreeStats;
 
 /// How searches are answered now, and why.
 #[derive(Default)]
@@ -22,6 +24,12 @@ pub struct Status {
     pub bytes: usize,
     /// How many folders are watched.
     pub watches: usize,
+    /// How many files were indexed too soon after a write for a snapshot to hold them.
+    pub recent: usize,
+    /// The snapshot that was loaded or last saved.
+    pub snapshot: Option<PathBuf>,
+    /// Why the last snapshot could not be saved.
+    pub snapshot_error: Option<String>,
 }
 
 impl Status {
@@ -49,6 +57,10 @@ impl Status {
                 ready: state.ready,
                 bytes: state.store.bytes,
                 watches: state.watcher.as_ref().map_or(0, |watcher| watcher.count()),
+                snapshot: Snapshot::of(&shared.key)
+                    .filter(|_| state.snapshot == Some(Ok(())))
+                    .map(|snapshot| snapshot.path()),
+                snapshot_error: state.snapshot.clone().and_then(Result::err),
                 ..Status::default()
             };
             (state.tree.clone(), status, state.last_refusal, state.over_budget)
@@ -78,49 +90,9 @@ impl Status {
         Status {
             files: stats.files,
             pending: stats.unindexed_files,
+            recent: stats.unsettled_files,
             bytes: status.bytes + stats.bytes,
             ..status
-        }
-    }
-}
-
-/// How much a tree holds, not counting what is ignored.
-#[derive(Default)]
-pub(super) struct TreeStats {
-    /// How many files there are.
-    pub files: usize,
-    /// How many of them have no signature.
-    pub unindexed_files: usize,
-    /// How many folders have no watch.
-    pub unwatched_folders: usize,
-    /// About how much memory the tree takes, without the signatures.
-    pub bytes: usize,
-}
-
-impl TreeStats {
-    /// Counts `root` and all below it.
-    pub fn of(root: &Node) -> TreeStats {
-        let mut stats = TreeStats::default();
-        stats.add(root);
-        stats
-    }
-
-    fn add(&mut self, node: &Node) {
-        self.bytes += node.own_bytes();
-        if node.watch.is_none() {
-            self.unwatched_folders += 1;
-        }
-        for entry in node.entries.iter().filter(|entry| entry.ignored == Some(false)) {
-            let is_file = entry.kind == Kind::File;
-            if is_file {
-                self.files += 1;
-            }
-            match &entry.known {
-                Known::File { file, .. } => self.bytes += file.bytes(),
-                Known::Folder(child) => self.add(child),
-                Known::Nothing | Known::Unindexable if is_file => self.unindexed_files += 1,
-                Known::Nothing | Known::Unindexable => {}
-            }
         }
     }
 }

@@ -4,6 +4,8 @@
 //! size. A file's blocks have consecutive numbers. Probing the store with a query gives the numbers of
 //! the blocks that may match. The few wide signatures are not in slabs: each is kept by itself.
 
+mod saved;
+
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -114,6 +116,11 @@ impl Candidates {
     }
 }
 
+/// The memory of a slab and its bookkeeping, with rows of `words` words and signatures of `size` bits.
+fn slab_bytes(size: usize, words: usize) -> usize {
+    words * (size * 8 + 64 * (size_of::<u32>() + size_of::<Column>()))
+}
+
 impl Store {
     /// Tests every signature against `query`. `None` if the query can rule out nothing.
     pub fn probe(&self, query: &Query) -> Option<Candidates> {
@@ -188,7 +195,7 @@ impl Store {
         if size_class.vacant.is_empty() {
             let size = SIZES[class];
             let words = usize::min(1 << size_class.slabs.min(3), Slab::widest(size));
-            let bytes = words * (size * 8 + 64 * (size_of::<u32>() + size_of::<Column>()));
+            let bytes = slab_bytes(size, words);
             if self.bytes + bytes > max_bytes {
                 return None;
             }

@@ -3,10 +3,13 @@
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use super::cache::Cache;
 use super::handle::Index;
 use super::key::IndexKey;
 use super::memory::{has_headroom, trim_heap};
+use super::pace::{Contribution, Pace};
 use super::query::Query;
+use super::snapshot::Snapshot;
 use super::status::Status;
 use super::view::IndexView;
 use crate::fork::PerProcess;
@@ -15,9 +18,6 @@ use crate::source::Folder;
 use crate::sync::lock;
 use crate::tree::SkipDirs;
 use crate::{Code, Deadline, GitEnvironment, Result};
-
-/// `Auto` starts the index at this many slow scans.
-const SLOW_SCANS: u32 = 2;
 
 /// Indexes by their keys. The references are weak, so that an index ends with its last workspace.
 type Registry = Vec<(IndexKey, Weak<Index>)>;
@@ -28,7 +28,7 @@ static RUNNING: PerProcess<Mutex<Registry>> = PerProcess::new();
 /// Whether there is an index, and how it stays fresh.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IndexMode {
-    /// Like `Watch`, once scans have proved slow.
+    /// Like `Watch`, once scans have proved slow or a snapshot is found.
     Auto,
     /// An index that learns of changes from watches, where it can have them.
     Watch,
@@ -39,7 +39,7 @@ pub enum IndexMode {
 }
 
 /// The index's options.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct IndexSettings {
     /// Whether there is an index, and how it stays fresh.
     pub mode: IndexMode,
@@ -49,6 +49,8 @@ pub struct IndexSettings {
     pub memory_bytes: usize,
     /// The most folders that it may watch.
     pub watches: usize,
+    /// Where snapshots are kept; `None` for nowhere.
+    pub cache: Option<Cache>,
 }
 
 /// The part of a [`Subscription`] that changes. A forked child starts with a new one.
@@ -56,8 +58,8 @@ pub struct IndexSettings {
 struct Membership {
     /// The index, once this workspace has started or joined one.
     index: Option<Arc<Index>>,
-    /// How many of this workspace's scans were slow.
-    slow_scans: u32,
+    /// What this workspace's searches have cost so far.
+    pace: Pace,
     /// Whether the workspace is closed, so that it must not join an index again.
     closed: bool,
 }
@@ -88,6 +90,7 @@ impl Subscription {
             watch: settings.mode != IndexMode::Sweep,
             memory_bytes: settings.memory_bytes,
             watches: settings.watches,
+            cache: settings.cache.clone(),
         };
         Subscription { key, settings, membership: PerProcess::new() }
     }
@@ -128,15 +131,44 @@ impl Subscription {
         index.view(root, outer_rules, query.map(|plan| plan()).as_ref())
     }
 
-    /// Notes how long a scan took. In `Auto` mode, enough slow ones start the index.
-    pub fn note_scan(&self, took: Duration) {
-        if self.settings.mode == IndexMode::Auto && took >= self.settings.slow_scan {
-            let mut membership = lock(self.membership.get());
-            membership.slow_scans = membership.slow_scans.saturating_add(1);
-            let enough = membership.slow_scans >= SLOW_SCANS;
-            drop(membership);
+    /// Notes how long a walk took. Enough slow ones start the index, and have searches help to build it.
+    pub fn note_walk(&self, took: Duration) {
+        if took >= self.settings.slow_scan {
+            let enough = lock(self.membership.get()).pace.note_slow_scan(took);
             self.index(enough);
         }
+    }
+
+    /// What a search of the `whole_tree`, or of one folder, should do for the index if its scan proves
+    /// slow. `None` if nothing, as is always so once the index is complete.
+    pub fn contribution(&self, whole_tree: bool, deadline: &Deadline<'_>) -> Option<Contribution> {
+        if self.settings.mode == IndexMode::Scan || lock(self.membership.get()).pace.finished {
+            return None;
+        }
+        let (is_ready, is_past_snapshot) = self.index(false).map_or((false, false), |index| {
+            let state = lock(&index.shared.state);
+            (state.ready || index.shared.is_poisoned(), state.snapshot_tried)
+        });
+        let mut membership = lock(self.membership.get());
+        if is_ready || membership.closed {
+            membership.pace.finished = true;
+            return None;
+        }
+        let snapshot_size = || Snapshot::of(&self.key).filter(|_| !is_past_snapshot)?.size();
+        membership.pace.contribution(whole_tree, deadline.time_left(), snapshot_size)
+    }
+
+    /// Makes a search's `contribution`. If that fails, the search scans as it would have.
+    pub fn contribute(&self, contribution: Contribution, deadline: &Deadline<'_>) {
+        let began = deadline.elapsed();
+        let has_tree = self.index(true).is_some_and(|index| {
+            _ = index.contribute(contribution, deadline);
+            lock(&index.shared.state).tree.is_some()
+        });
+        let pace = &mut lock(self.membership.get()).pace;
+        pace.note_contribution(deadline.elapsed() - began);
+        // A tree too large to list in one search's time is left to the builder, not begun again and again.
+        pace.finished |= !has_tree && deadline.check().is_ok();
     }
 
     /// Builds the index to the end, calling `progress` with the files done and their total.
@@ -170,9 +202,9 @@ impl Subscription {
             }
             _ if lock(self.membership.get()).closed => Status::scan("the workspace is closed"),
             _ if !has_headroom() => Status::scan("the process is too near its memory limit"),
-            (None, IndexMode::Auto) => {
-                Status::scan("the index starts after a second slow scan, or at warm()")
-            }
+            (None, IndexMode::Auto) => Status::scan(
+                "the index starts from a snapshot, after a second slow scan, or at warm()",
+            ),
             (None, _) => Status::scan("the index starts at the first search, or at warm()"),
         }
     }

@@ -214,8 +214,15 @@ fn released_columns_are_reused_without_a_trace() {
 fn without_thread(root: &Path, watch: bool, clock: fn() -> SystemTime) -> Index {
     let root = root.canonicalize().unwrap().as_os_str().as_bytes().to_vec();
     let (skip_dirs, git) = (SkipDirs(Vec::new()), GitEnvironment::default());
-    let key =
-        IndexKey { root, skip_dirs, git, watch, memory_bytes: usize::MAX, watches: usize::MAX };
+    let key = IndexKey {
+        root,
+        skip_dirs,
+        git,
+        watch,
+        memory_bytes: usize::MAX,
+        watches: usize::MAX,
+        cache: None,
+    };
     Index { shared: Shared::new(key, clock).unwrap(), thread: None }
 }
 

@@ -20,7 +20,7 @@ pub(crate) const RULE_NAMES: [&[u8]; 5] =
     [b".rgignore", b".ignore", b".gitignore", b".git", b".jj"];
 
 /// The kinds of ignore file, in order of precedence: an earlier kind overrules a later one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum RuleKind {
     /// `.rgignore`.
     RgIgnore,
@@ -56,7 +56,7 @@ pub(crate) struct LongRule {
 }
 
 /// The text of one folder's ignore files.
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, Hash)]
 pub(crate) struct RuleFiles {
     /// The files that have more than comments, in order of precedence.
     pub(super) texts: Vec<(RuleKind, Vec<u8>)>,

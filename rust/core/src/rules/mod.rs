@@ -5,6 +5,7 @@
 
 mod files;
 mod git_config;
+mod saved;
 mod small_file;
 
 use std::ffi::OsStr;

@@ -36,8 +36,13 @@ pub struct Stat {
 impl Stat {
     /// A hash of the size, times and identity. It differs after any change, once the file has
     /// [settled](Stat::is_settled).
+    ///
+    /// A file's device is left out if its ctime has a fraction of a second, which tells file systems
+    /// apart just as well. Device numbers differ between containers and boots, and snapshots outlive those.
     pub(crate) fn stamp(&self) -> u64 {
         let (device, inode) = self.identity;
+        let has_fine_time = self.kind == Kind::File && self.changed_ns % 1_000_000_000 != 0;
+        let device = if has_fine_time { 0 } else { device };
         let parts = [self.size, self.modified_ns as u64, self.changed_ns as u64, device, inode];
         xxhash_rust::xxh3::xxh3_64(parts.map(u64::to_ne_bytes).as_flattened())
     }

@@ -28,7 +28,9 @@
 //! | watch a folder, then take its stamp, then list it | `index/refresh.rs` |
 //! | take a file's stamp before reading it | `index/indexer.rs` |
 //! | apply the events that came during a build step to that step's result | `index/state.rs` |
-//! | stop trusting watches when a change may have raised no event | `index/state.rs`, `index/hard_links.rs` |
+//! | publish a snapshot's tree only as the result of a full refresh | `index/build.rs` |
+//! | examine new names for hard links before a search trusts the watches | `index/hard_links.rs` |
+//! | stop trusting watches when a change may have raised no event | `index/state.rs` |
 //!
 //! docs/search-index.md lists the few changes that neither a watch nor a stamp shows.
 

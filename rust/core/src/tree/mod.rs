@@ -10,12 +10,13 @@ pub(crate) mod freshness;
 mod indexed_file;
 mod listing;
 mod node;
+pub(crate) mod saved;
 mod skip_dirs;
 mod summary;
 
 pub(crate) use freshness::{RootCheck, Trust};
 pub(crate) use indexed_file::{BlockEnd, IndexedFile, ReleasedBlocks};
 pub(crate) use listing::{Listing, OpenAncestor, PendingFolder, below};
-pub(crate) use node::{Entry, Known, Node, Watch, flag};
+pub(crate) use node::{Entry, Known, MAX_DEPTH, Node, Watch, flag};
 pub(crate) use skip_dirs::SkipDirs;
 pub(crate) use summary::Needle;

@@ -8,6 +8,9 @@ use super::summary::{BlockSpans, NameFilter};
 use crate::rules::Rules;
 use crate::source::{Folder, Kind};
 
+/// Deeper folders are left to the scan, which keeps the recursion over the tree shallow.
+pub(crate) const MAX_DEPTH: usize = 200;
+
 /// A watched folder. The kernel's watch is kept for as long as a node holds this.
 pub(crate) struct Watch {
     /// The folder's path from the root.
@@ -41,9 +44,9 @@ pub(crate) enum Known {
 #[derive(Clone)]
 pub(crate) struct Entry {
     /// Where the name starts in [`Node::names`].
-    name_start: u32,
+    pub(super) name_start: u32,
     /// The name's length in bytes.
-    name_len: u16,
+    pub(super) name_len: u16,
     /// What it is, links not followed.
     pub kind: Kind,
     /// Whether the rules or `skip_dirs` leave it out; `None` if that has not been worked out.
@@ -128,7 +131,12 @@ impl Node {
         entries.sort_unstable_by(|a, b| a.name(&names).cmp(b.name(&names)));
         // A name can be listed twice while the folder changes.
         entries.dedup_by(|a, b| a.name(&names) == b.name(&names));
-        Ok(Node {
+        Ok(Node::new(names, entries, rules))
+    }
+
+    /// A node with no stamp, no watch and no summaries.
+    pub(super) fn new(names: Vec<u8>, entries: Vec<Entry>, rules: Arc<Rules>) -> Node {
+        Node {
             names,
             entries,
             rules,
@@ -139,7 +147,7 @@ impl Node {
             flags: 0,
             blocks: BlockSpans::default(),
             file_names: NameFilter::default(),
-        })
+        }
     }
 
     /// The name of `entry`, which is one of this node's.

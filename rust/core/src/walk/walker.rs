@@ -196,7 +196,7 @@ impl Walker<'_> {
         visitor: &V,
         need: usize,
     ) -> Result<Pass<V::Item>> {
-        let pass = self.walk(start, visitor, need, Dropped::None)?;
+        let pass = self.walk_or_build(start, visitor, need)?;
         if pass.saw_a_file || !pass.seen.ignored || pass.finished.timed_out {
             return Ok(pass);
         }
@@ -216,6 +216,42 @@ impl Walker<'_> {
         Ok(pass)
     }
 
+    /// Walks below a start that is a folder. If a search of contents proves slow for want of an
+    /// index, it loads or builds some of that, and starts again.
+    fn walk_or_build<V: Visitor>(
+        &self,
+        start: &Start,
+        visitor: &V,
+        need: usize,
+    ) -> Result<Pass<V::Item>> {
+        let whole_tree = start.location.within_root().names().next().is_none();
+        if let Some(index) = self.index_for(start)
+            && self.query.is_some()
+            && self.would_gain_from_index()
+            && let Some(contribution) = index.contribution(whole_tree, self.deadline)
+        {
+            let deadline = &self.deadline.within(contribution.trial);
+            let trial = Walker { filter: self.filter.clone(), deadline, ..*self };
+            let pass = trial.walk(start, visitor, need, Dropped::None)?;
+            if !pass.finished.timed_out || self.deadline.time_left().is_zero() {
+                return Ok(pass);
+            }
+            index.contribute(contribution, self.deadline);
+        }
+        self.walk(start, visitor, need, Dropped::None)
+    }
+
+    /// The index, if `start` is in the main root. No other is indexed.
+    fn index_for(&self, start: &Start) -> Option<&Subscription> {
+        self.index.filter(|_| start.location.root() == self.confinement.root())
+    }
+
+    /// Whether this walk's slowness is a reason to build an index. That would hold no ignored paths,
+    /// and a walk with a budget is only a side task.
+    fn would_gain_from_index(&self) -> bool {
+        !self.filter.scope.include_ignored && self.filter.entry_budget.is_none()
+    }
+
     /// Walks once below a start that is a folder.
     fn walk<V: Visitor>(
         &self,
@@ -225,9 +261,8 @@ impl Walker<'_> {
         dropped: Dropped,
     ) -> Result<Pass<V::Item>> {
         let began = self.deadline.elapsed();
-        // Only the main root is indexed, and only what its rules admit.
-        let index = self.index.filter(|_| start.location.root() == self.confinement.root());
-        let index = index.filter(|_| dropped == Dropped::None);
+        // Only what the rules admit is indexed.
+        let index = self.index_for(start).filter(|_| dropped == Dropped::None);
         let Reached { folder: start_folder, view, is_ignored } =
             self.reach(&start.location, index, dropped)?;
         let known = start_folder.known.clone();
@@ -262,13 +297,8 @@ impl Walker<'_> {
         };
         let tasks = vec![traversal.first_task(start_folder)];
         let finished = parallel::run(&traversal, tasks, need, self.deadline);
-        // A scan of ignored paths is no reason to start an index, which would not hold them.
-        if let Some(index) = index
-            && view.is_none()
-            && !self.filter.scope.include_ignored
-            && self.filter.entry_budget.is_none()
-        {
-            index.note_scan(self.deadline.elapsed() - began);
+        if let Some(index) = index.filter(|_| self.would_gain_from_index()) {
+            index.note_walk(self.deadline.elapsed() - began);
         }
         let finished = finished?;
         let notes = traversal.notes;

@@ -1,0 +1,68 @@
+"""A new process's first 20 searches, from nothing and from a snapshot, counted in ripgrep scans."""
+
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+
+import pytest
+
+from benches import corpus, peers, queries
+from toolroll import Workspace
+
+SEARCHES = 20
+ROUNDS = 3
+SHAPES = ["{0}", "{0}|{1}", r"\b{0}\(", "{0}.*{1}", "struct {0}"]
+
+# Times run from making the toolkit. The interpreter's start and the import come before.
+PROCESS = """
+import json, sys, time
+from toolroll import Toolkit
+root, cache_dir, questions = json.load(sys.stdin)
+start, times, texts = time.perf_counter(), [], []
+with Toolkit(root, cache_dir=cache_dir) as kit:
+    for args in questions:
+        texts.append(kit.call_tool("grep", args).text)
+        times.append(time.perf_counter() - start)
+print(json.dumps([times, time.perf_counter() - start - times[-1], texts]))
+"""
+
+
+@pytest.fixture(scope="module")
+def questions(tree):
+    """The first is for an absent name, so that no answer comes early by filling its page."""
+    paths = Workspace(tree, index="scan").glob("*").paths
+    names = corpus.identifiers(tree, paths, SEARCHES, seed=5)
+    pairs = zip(itertools.cycle(SHAPES), itertools.pairwise(names))
+    drawn = [{"pattern": shape.format(*pair)} for shape, pair in pairs]
+    return [queries.WHOLE_TREE["absent literal"], *drawn]
+
+
+def in_new_process(tree, cache_dir, questions):
+    """Scans until the first answer and until the last, seconds to close, and the answers."""
+    scan, _ = peers.timed(peers.lines, peers.rg_search(questions[0]), tree)
+    given = json.dumps([str(tree), str(cache_dir), questions]).encode()
+    done = subprocess.run([sys.executable, "-c", PROCESS], input=given, stdout=subprocess.PIPE)
+    times, closing, texts = json.loads(done.stdout)
+    return times[0] / scan, times[-1] / scan, closing, texts
+
+
+def test_twenty_searches_in_a_new_process(benchmark, note, tree, questions, tmp_path):
+    """The process from nothing leaves the snapshot from which the next one starts."""
+    cold, saved = [], []
+
+    def run_both():
+        cache_dir = tmp_path / str(len(cold))
+        cold.append(in_new_process(tree, cache_dir, questions))
+        (snapshot,) = cache_dir.glob("*.snapshot")
+        saved.append(in_new_process(tree, cache_dir, questions))
+        assert cold[-1][-1] == saved[-1][-1]
+        note(snapshot_mb=snapshot.stat().st_size / 1e6)
+        snapshot.unlink()
+
+    peers.lines(peers.rg_search(questions[0]), tree)
+    benchmark.pedantic(run_both, rounds=ROUNDS)
+    for name, runs in [("from_nothing", cold), ("from_snapshot", saved)]:
+        first, last, closing = (statistics.median(run[at] for run in runs) for at in range(3))
+        note({f"{name}_first": first, f"{name}_all": last, f"{name}_close_ms": closing * 1e3})
