@@ -102,6 +102,8 @@ def true_change(rng, style):
     word = rng.choice(words)
     inner = indent(line) + step * line.rstrip().endswith((":", "(", "[", "{"))
     reworded = f"{line[: word.start()]}renamed{line[word.end() :]}"
+    if word[0] == line.strip():
+        reworded = reworded.rstrip()  # Nothing of the line is left.
     body = rng.choice(
         [
             [("-", line), ("+", reworded)],

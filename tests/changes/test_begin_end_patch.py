@@ -37,7 +37,7 @@ UPDATES = {
     "numbers for added lines": ("x\ny\n", "@@ -1,0 +2 @@ / +n", "x\nn\ny\n"),
     "first match wins": ("x\nx\n", "-x / +X", "X\nx\n"),
     "exact beats an earlier loose": (" x\nx\n", "-x / +X", " x\nX\n"),
-    "trailing blanks beat indent": (" x\nx \n", "-x / +X", " x\nX \n"),
+    "trailing blanks beat indent": (" x\nx \n", "-x / +X", " x\nX\n"),
     "loose context keeps its bytes": (
         "\t\u201ca\u201d \nb\n",
         ' "a" / -b / + c',

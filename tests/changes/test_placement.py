@@ -35,7 +35,7 @@ APPLIED = {
         "@@ -2 +2 @@ / -    return 1 / +    return 2",
         TWINS.replace("1 ", "2 "),
     ),
-    "heading beats exact": ("[a]\nx \n[b]\nx\n", "@@ [a] / -x / +y", "[a]\ny \n[b]\nx\n"),
+    "heading beats exact": ("[a]\nx \n[b]\nx\n", "@@ [a] / -x / +y", "[a]\ny\n[b]\nx\n"),
     "braces": (
         "int a()\n{\n\tx;\n}\nint b()\n{\n  x;\n}\n",
         "@@ int a() / -  x; / +  y;",
@@ -71,7 +71,7 @@ APPLIED = {
         "-t('Don't stop', 1) / +t('Don't stop', 2)",
         "t('Don\u2019t stop', 2)\n",
     ),
-    "crlf": ("\ta \r\n\tb\r\n", "-  a / +  A /    b / +  c", "\tA \r\n\tb\r\n\tc\r\n"),
+    "crlf": ("\ta \r\n\tb\r\n", "-  a / +  a2 a /    b / +  c", "\ta2 a \r\n\tb\r\n\tc\r\n"),
 }
 
 
@@ -227,7 +227,7 @@ def test_replace_all_and_exact_profiles_only_tell_of_a_short_indent(make_kit, ro
         ("t('Don\u2019t', 1)", "t('Don't', 1)", "t('Go', 1)", "t('Go', 1)"),
         ("a\t1\tb\n", "a 1 b", "a 2 b", "a\t2\tb\n"),
         ("x \u2014 y\u00a0z 1\n", "x - y z 1", "x - y\nz 2", "x \u2014 y\nz 2\n"),
-        ("a  \nb\n", "a\nb", "A\nn\nb", "A  \nn\nb\n"),
+        ("a  \nb\n", "a\nb", "a!\nn\nb", "a!  \nn\nb\n"),
         ("\u201ca\u201d\nb\n", '"a"\nb', 'b\n"a"', "b\n\u201ca\u201d\n"),
         ('f("a")\n', "f(\u201ca\u201d)", "f(\u201ca\u201d, \u201cb\u201d)", 'f("a", "b")\n'),
     ],

@@ -224,7 +224,7 @@ class _Speller:
                 (by_line,) = self._merge([replaced], [bodies[index]])
                 body = body if by_line == bodies[index] else by_line
             tail = _tail(line)
-            if replaced and replaced.quoted.strip() and tail == _tail(replaced.quoted):
+            if replaced and tail == _tail(replaced.quoted) and _is_revision(replaced.quoted, line):
                 tail = _tail(replaced.actual)
             elif tail == self._stray_tail:
                 tail = ""
@@ -302,6 +302,11 @@ def _slips(matched: Sequence[_MatchedLine]) -> dict[str, str]:
         for sent, (meant, *others) in meanings.items()
         if not others and (not sent.isascii() or (len(sent) > 1 and meant == "\t"))
     }
+
+
+def _is_revision(old: str, new: str) -> bool:
+    """Whether `new` keeps anything of `old`. If not, it is another line, without `old`'s tail."""
+    return any(map(str.strip, set(_TOKEN.findall(old)).intersection(_TOKEN.findall(new))))
 
 
 def _tail(line: str) -> str:

@@ -106,7 +106,8 @@ def _proportion(
     model_step, file_step = block_step(new_lines), block_step(nearby_lines)
     widths = [(width(quoted), width(actual)) for quoted, actual in actual_indents.items()]
     # A step wider than a tab is more likely a continuation line's than a level.
-    if not (model_step and file_step and widths) or max(model_step, file_step) > _TAB_WIDTH:
+    file_step = min(file_step or _TAB_WIDTH, _TAB_WIDTH)
+    if not (model_step and widths) or model_step > _TAB_WIDTH:
         return 1.0
     in_proportion = all(quoted * file_step == actual * model_step for quoted, actual in widths)
     return file_step / model_step if in_proportion and any(map(any, widths)) else 1.0
