@@ -45,6 +45,8 @@ def replacement(normalized: NormalizedText, match: TolerantMatch, old: str, new:
     head = "" if from_margin else _REST_OF_LINE
     tail = "" if ends_line or old.endswith("\n") else _REST_OF_LINE
     quoted, wanted, actual = ((head + s + tail).split("\n") for s in (old, new, view[start:end]))
+    if _is_framed_by(wanted, actual, quoted):
+        quoted = actual
     change = marked_lines(quoted, wanted)
     nearby = _nearby_lines(view, start, end)
     added = iter(
@@ -59,6 +61,16 @@ def replacement(normalized: NormalizedText, match: TolerantMatch, old: str, new:
         if mark != "-":
             lines.append(line)
     return Splice(start, end, "\n".join(lines).replace(_REST_OF_LINE, ""))
+
+
+def _is_framed_by(wanted: list[str], actual: list[str], quoted: list[str]) -> bool:
+    """Whether only the quote is misindented: the new text starts and ends as the file does."""
+    if wanted == actual or list(map(str.lstrip, quoted)) != list(map(str.lstrip, actual)):
+        return False
+    new, found, old = (
+        [line for line in lines if line.strip()] for lines in (wanted, actual, quoted)
+    )
+    return bool(new) and all(new[end] == found[end] != old[end] for end in (0, -1))
 
 
 def earlier_result(
