@@ -163,7 +163,7 @@ def test_a_large_tree_is_not_scanned_twice_but_the_index_is_asked(root, make_kit
     assert scanning.workspace.glob("last.c").near_miss.path == "d7/Last.c"
     indexed = make_kit(index="watch").workspace
     if indexed.warm().mode == "watch":
-        for found in [indexed.grep("getuser"), indexed.grep("arr[0]"), indexed.glob("last.c")]:
+        for found in [indexed.grep("; ARR"), indexed.grep("arr[0]"), indexed.glob("last.c")]:
             assert found.near_miss.path == "d7/Last.c"
 
 

@@ -161,7 +161,7 @@ impl Engine {
         }
 
         // The index skips the folders without a fitting name, and so the links in them.
-        let lacks_links = seen.indexed && seen.is_small();
+        let lacks_links = seen.index.is_some() && seen.is_small();
         if seen.can_walk_again() && (lacks_links || !globs.are_seen_by_exact_walk()) {
             let starts: Vec<_> = bases.iter().cloned().map(Start::whole).collect();
             let mut filter = Filter { globs: globs.for_walking(), types: None, ..budgeted.clone() };
@@ -169,7 +169,7 @@ impl Engine {
             if let Some(near) = self.nearest(globs, bases, &seen.look_alikes) {
                 return Ok(Some(near));
             }
-            if seen.indexed && seen.is_small() {
+            if seen.index.is_some() && seen.is_small() {
                 filter.globs = Globs::default();
                 seen = self.walker(filter, deadline).run_noting(&starts, &NoResults, 1)?.seen;
             }

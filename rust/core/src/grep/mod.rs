@@ -182,7 +182,7 @@ impl Engine {
         if is_filtered && !seen.visited {
             coverage.no_files = true;
             // The index may have ruled out the files by their content, before their names were seen.
-            if seen.indexed {
+            if seen.index.is_some() {
                 let first = walker.run_noting(starts, &FileFinder { with_times: false }, 1)?;
                 coverage.no_files = first.items.is_empty() && !first.coverage.timed_out;
                 if coverage.no_files {

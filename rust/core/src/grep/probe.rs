@@ -74,6 +74,14 @@ impl Engine {
             }
         }
         for variant in variants::of(request, is_small) {
+            // Asking the index alone takes a fraction of a walk, and mostly settles it.
+            if !is_small
+                && let Some(index) = &seen.index
+                && Pattern::query_for(&variant.pattern, variant.options)
+                    .is_none_or(|query| !index.has_candidates_for(&query))
+            {
+                continue;
+            }
             if let Some(near) = first_match(variant, starts, &filter)? {
                 return Ok(Some(near));
             }
@@ -84,7 +92,7 @@ impl Engine {
 
         // The index never shows a search the binary files, nor the links in folders that it skips.
         let mut links = seen.links.clone();
-        if miss.met_binary || seen.indexed {
+        if miss.met_binary || seen.index.is_some() {
             let walker = self.walker(filter.clone(), deadline);
             let mut walked = walker.run_noting(starts, &BinarySearch(miss.pattern), 1)?;
             if let Some(file) = walked.items.pop() {

@@ -82,6 +82,11 @@ pub(super) struct Store {
 pub(crate) struct Candidates(Vec<u64>);
 
 impl Candidates {
+    /// Whether no block may match.
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|&word| word == 0)
+    }
+
     /// Whether any of `blocks` may match.
     #[inline]
     pub fn any(&self, blocks: Range<u32>) -> bool {

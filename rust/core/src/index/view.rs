@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::query::Query;
 use super::shared::Shared;
 use super::store::Candidates;
 use crate::tree::{Node, Trust};
@@ -22,6 +23,12 @@ pub(crate) struct IndexView {
 }
 
 impl IndexView {
+    /// Whether any indexed block may match another `query`. Files that are not indexed are not
+    /// considered, so this serves only to decide whether a hint is worth a walk.
+    pub fn has_candidates_for(&self, query: &Query) -> bool {
+        self.shared.update(|state| state.store.probe(query)).is_none_or(|found| !found.is_empty())
+    }
+
     /// Asks for a full refresh, because the disk differs from the tree although no event said so.
     pub fn report_drift(&self) {
         // The plain load keeps the search's threads from contending for the flag.

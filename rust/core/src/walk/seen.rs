@@ -1,5 +1,6 @@
 //! What a walk noticed besides its results, from which an empty result is explained.
 
+use crate::index::IndexView;
 use crate::source::Kind;
 use crate::tree::Node;
 
@@ -15,8 +16,8 @@ pub(crate) struct Seen {
     pub ignored: bool,
     /// Whether one was left out because it is hidden.
     pub hidden: bool,
-    /// Whether the index was used.
-    pub indexed: bool,
+    /// The index, if it was used.
+    pub index: Option<IndexView>,
     /// Whether any file was handed to the visitor.
     pub visited: bool,
     /// How many entries were in the folders that had to be opened.
@@ -34,7 +35,7 @@ impl Seen {
     pub(super) fn add(&mut self, other: Seen) {
         self.ignored |= other.ignored;
         self.hidden |= other.hidden;
-        self.indexed |= other.indexed;
+        self.index = other.index.or(self.index.take());
         self.visited |= other.visited;
         self.entries_read += other.entries_read;
         self.entries_known += other.entries_known;

@@ -263,12 +263,12 @@ impl Walker<'_> {
         let began = self.deadline.elapsed();
         // Only what the rules admit is indexed.
         let index = self.index_for(start).filter(|_| dropped == Dropped::None);
-        let Reached { folder: start_folder, view, is_ignored } =
+        let Reached { folder: start_folder, view: index_view, is_ignored } =
             self.reach(&start.location, index, dropped)?;
         let known = start_folder.known.clone();
         let rules_dropped = dropped != Dropped::None
             || (start_folder.rules.dropped_some && !self.filter.scope.include_ignored);
-        let view = view.as_ref();
+        let view = index_view.as_ref();
         let by_name = view.is_some() && self.query.is_none();
         let needles = if by_name {
             start.pattern.needles().or_else(|| self.filter.globs.needles())
@@ -305,7 +305,7 @@ impl Walker<'_> {
         let seen = Seen {
             ignored: notes.ignored.into_inner(),
             hidden: notes.hidden.into_inner(),
-            indexed: view.is_some(),
+            index: index_view,
             visited: notes.visited.into_inner(),
             entries_read: notes.entries_read.into_inner(),
             entries_known: match known {
