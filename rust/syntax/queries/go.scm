@@ -1,5 +1,3 @@
-((identifier) @ignore (#eq? @ignore "_"))
-
 (function_declaration name: (_) @name body: (_) @body) @function
 (function_declaration name: (_) @name !body) @function @prototype
 (method_declaration
@@ -21,8 +19,8 @@
 (short_var_declaration
   left: (expression_list . (identifier) @name .)
   right: (expression_list . (func_literal body: (_) @body) .)) @function
-(const_spec (identifier) @name) @constant
-(var_spec (identifier) @name) @variable
+((const_spec (identifier) @name) @constant (#not-eq? @name "_"))
+((var_spec (identifier) @name) @variable (#not-eq? @name "_"))
 
 (func_literal) @local
 (comment) @comment

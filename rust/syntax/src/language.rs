@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crate::scanners::{guard_python, guard_ruby, guard_shell, ruby_grammar, unguarded};
+use crate::scanners::{ guard_ruby, guard_shell, ruby_grammar, unguarded};
 use crate::unparsed::Unparsed;
 
 /// A language whose definitions can be found.
@@ -44,6 +44,8 @@ pub(crate) struct Grammar {
 pub(crate) enum Input {
     /// The text, after a check that it cannot crash the grammar's scanner.
     Guarded(Guard),
+    /// The same, and if that has errors, the text with its lines joined: see `python_lines`.
+    Python,
     /// The declarations alone, without macros: see `c_family`.
     Skeleton,
 }
@@ -94,7 +96,7 @@ static LANGUAGES: [Language; 12] = [
         grammar: grammar(
             || tree_sitter_python::LANGUAGE.into(),
             include_str!("../queries/python.scm"),
-            Input::Guarded(guard_python),
+            Input::Python,
             r"(?x) \b(def|class|type)[\s\\]+\x00
               | (\A|[\n;:=])[\w\x80-\xff\x20\t,(\[*]*\x00\s*(:|=[^=]|[,)\]][\w\x80-\xff\s,()\[\]*.]*(=[^=]|\z))",
         ),
@@ -145,6 +147,7 @@ static LANGUAGES: [Language; 12] = [
             include_str!("../queries/go.scm"),
             Input::Guarded(unguarded),
             r"(?x) \b(func|type|const|var)[\s(]+([\w\x80-\xff]+,\s*)*\x00 | \bfunc\s*\([^)]*\)\s*\x00
+              | \x00\s*:=\s*func\b
               | ([\n;]|\*/)\s*([\w\x80-\xff]+,\s*)*\x00(\s*[\n,;)]|\x20*\[|[\x20\t]+[^:\s])
               | (\n[\x20\t]{1,4}|\binterface\s*\{\s*|;\s*)\x00\(\)",
         ),

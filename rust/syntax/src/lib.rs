@@ -11,6 +11,7 @@ mod definitions;
 mod language;
 mod once;
 mod parser;
+mod python_lines;
 mod scanners;
 mod unparsed;
 

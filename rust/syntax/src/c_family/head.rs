@@ -175,7 +175,7 @@ impl<'a> Head<'a> {
             return None;
         }
         let name = names.iter().rfind(|name| !is_macro_like(name.word));
-        let name = name.or(names.iter().rfind(|name| name.word != b"__packed"));
+        let name = name.or(names.iter().rfind(|name| !is_annotation(name.word)));
         Some((self.parts[keyword], name.copied()))
     }
 
@@ -239,7 +239,13 @@ impl<'a> Head<'a> {
             (inside.start..end.unwrap_or(inside.end)).rfind(|&at| tokens.kind(at) == WORD)?;
         let has_star = (inside.start..name).any(|at| matches!(tokens.kind(at), b'*' | b'^' | b'&'));
         let is_function = !has_star || tokens.kind(name + 1) == b'(';
-        let function = Callable::Function { first: name, last: name, has_type: true };
+        // A macro that makes the name, as in `PREFIX(open)(int flags)`, is part of it.
+let maker = index.checked_sub(1).map(|before| self.parts[before]).filter(|before| {
+  let touches = tokens.bytes(before.first, before.last).end == tokens.bytes(group.first, group.last).start;
+  touches && !has_star && before.kind == WORD && !is_reserved(before.word)
+});
+let (first, last) = maker.map_or((name, name), |maker| (maker.first, group.last));
+let function = Callable::Function { first, last, has_type: true };
         Some(if is_function { function } else { Callable::Pointer(name) })
     }
 
@@ -276,11 +282,7 @@ impl<'a> Head<'a> {
         }
         let plain = words.iter().rfind(|part| !is_macro_like(part.word));
         let capitals = || words.iter().rfind(|part| !part.word.starts_with(b"__"));
-        let is_attribute = |part: &&Part<'_>| {
-            matches!(part.word, b"__packed" | b"__maybe_unused" | b"__randomize_layout")
-                || part.word.starts_with(b"____cacheline")
-        };
-        plain.or_else(capitals).or(words.iter().find(|part| !is_attribute(part))).copied()
+        plain.or_else(capitals).or(words.iter().find(|part| !is_annotation(part.word))).copied()
     }
 }
 
@@ -342,6 +344,14 @@ pub(super) fn is_specifier(word: &[u8]) -> bool {
 /// Whether `word` takes arguments that say something about a declaration.
 fn is_attribute(word: &[u8]) -> bool {
     matches!(word, b"__attribute__" | b"__attribute" | b"__declspec" | b"alignas" | b"_Alignas")
+}
+
+/// Whether `word` is one of the common attributes that have no arguments. It is asked only where
+/// the name itself may start with two underscores.
+fn is_annotation(word: &[u8]) -> bool {
+    matches!(word, b"__packed" | b"__bitwise" | b"__maybe_unused" | b"__randomize_layout")
+        || matches!(word, b"__user" | b"__iomem" | b"__rcu" | b"__percpu" | b"__initdata")
+        || word.starts_with(b"____cacheline")
 }
 
 /// Whether `word` cannot name a function, though a list may follow it.

@@ -141,11 +141,9 @@ impl<'a> Writer<'a> {
             && !head::is_macro_like(following)
             && following != b"template"
             && scope != Scope::Members(following);
-        let is_macro = if has_list {
-            !word.is_empty() && !word.starts_with(b"__") && word != b"operator"
-        } else {
-            head::is_macro_like(word) && !word.starts_with(b"__")
-        };
+        let is_capitals = head::is_macro_like(word) && !word.iter().any(u8::is_ascii_lowercase);
+let is_call = has_list && !word.is_empty() && !word.starts_with(b"__") && word != b"operator";
+let is_macro = is_capitals || is_call;
         (is_whole_line && is_macro && !may_be_type).then_some(next)
     }
 
@@ -191,9 +189,7 @@ impl<'a> Writer<'a> {
             return match body {
                 Some(open) => {
                     // What a macro defines, as in `TEST(Cart, Empty) {`, is named by the whole call.
-                    let is_generated = (is_macro_call && head::is_macro_like(tokens.word(first)))
-                        || (head::is_macro_like(tokens.word(first))
-                            && tokens.kind(tokens.after(last + 1)) == b'(');
+                    let is_generated = is_macro_call && head::is_macro_like(tokens.word(first));
                     self.write("int", start);
                     self.write_span(
                         NAME,
@@ -209,9 +205,7 @@ impl<'a> Writer<'a> {
                         self.write("int", start);
                         self.write_span(NAME, first, last);
                         self.write("()", last);
-                        // `= default` stands for a body.
-                        let is_defined = tokens.word(head.end + 1) == b"default";
-                        self.write(if is_defined { "{}" } else { ";" }, terminator);
+                        self.write(";", terminator);
                     }
                     Ok(terminator + 1)
                 }
@@ -314,6 +308,7 @@ impl<'a> Writer<'a> {
             let is_type = tokens.kind(at + 1) == WORD
                 && (matches!(tokens.kind(at + 2), b'{' | b':') || tokens.word(at + 2) == b"final")
                 && head::is_type_keyword(tokens.word(at));
+let is_type = is_type || matches!(tokens.word(at), b"typedef" | b"using");
             at = if is_type {
                 self.declaration(at, inside.end, Scope::Local)?.max(at + 1)
             } else {

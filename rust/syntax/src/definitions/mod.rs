@@ -15,6 +15,8 @@ pub use outline::{Definition, Kind, Outline};
 use crate::arena::require_memory;
 use crate::c_family::Skeleton;
 use crate::language::{Grammar, Input, Language};
+use crate::python_lines::join_bracketed_lines;
+use crate::scanners::guard_python;
 use crate::unparsed::{MAX_SOURCE_BYTES, Unparsed};
 
 /// The memory that is needed besides the tree: this much, for compiling a query, and
@@ -53,7 +55,14 @@ fn require_room(text: &str) -> Result<(), Unparsed> {
 fn capture(grammar: &Grammar, text: &str, stop: &dyn Fn() -> bool) -> Result<Captures, Unparsed> {
     match grammar.input {
         Input::Guarded(guard) => Captures::find(grammar, &guard(text.as_bytes())?, stop),
-        Input::Skeleton => {
+        Input::Python => {
+ let captures = Captures::find(grammar, &guard_python(text.as_bytes())?, stop)?;
+ match captures.has_errors.then(|| join_bracketed_lines(text.as_bytes())).flatten() {
+   Some(joined) => Captures::find(grammar, &guard_python(&joined)?, stop),
+   None => Ok(captures),
+ }
+}
+Input::Skeleton => {
             let skeleton = Skeleton::of(text.as_bytes())?;
             let mut captures = Captures::find(grammar, &skeleton.text, stop)?;
             for capture in &mut captures.definitions {

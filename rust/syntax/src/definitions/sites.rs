@@ -50,7 +50,7 @@ impl Language {
                 Ok(skeleton) => skeleton.names_any(matches),
                 Err(_) => true,
             },
-            Input::Guarded(_) => true,
+            Input::Guarded(_) | Input::Python => true,
         }
     }
 }
