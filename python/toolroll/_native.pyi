@@ -9,6 +9,8 @@ from typing import Any, final
 from toolroll.config import StrPath, WorkspaceConfig
 from toolroll.requests import GlobRequest, GrepRequest, ListRequest, ReadRequest
 from toolroll.results.search import (
+    Definition,
+    DefinitionResult,
     EntryKind,
     GlobResult,
     GrepResult,
@@ -25,6 +27,7 @@ __all__ = [
     "Reading",
     "StatedEncoding",
     "TextForm",
+    "code_languages",
     "decode",
     "detect",
     "diff_lines",
@@ -88,6 +91,9 @@ def digest(data: bytes) -> bytes:
 
 def provoke_panic(message: str) -> None:
     """Panics inside a native call, for tests."""
+
+def code_languages() -> list[str]:
+    """The names of the languages whose definitions are searched."""
 
 def show_name(name: bytes) -> str:
     """A name or path as the tools show it."""
@@ -187,6 +193,11 @@ class Engine:
     def list(self, request: ListRequest, cancel: Cancel | None) -> ListResult: ...
     def glob(self, request: GlobRequest, cancel: Cancel | None) -> GlobResult: ...
     def grep(self, request: GrepRequest, cancel: Cancel | None) -> GrepResult: ...
+    def definitions(self, request: GrepRequest, cancel: Cancel | None) -> DefinitionResult: ...
+    def outline(self, path: StrPath, cancel: Cancel | None) -> DefinitionResult: ...
+    def enclosing(
+        self, files: Sequence[tuple[str, Sequence[int]]], cancel: Cancel | None
+    ) -> list[Definition | None]: ...
     def warm(self, progress: Callable[[int, int], object] | None, cancel: Cancel | None) -> None:
         """Blocks until the index is complete, calling `progress(files_done, files_total)`."""
     def status(self) -> IndexStatus: ...

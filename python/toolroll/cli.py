@@ -59,7 +59,7 @@ def _toolkit(args: argparse.Namespace) -> Toolkit:
     if args.no_cache:
         options["cache_dir"] = None
     tools = [name.strip() for name in names.split(",")]
-    return Toolkit(args.root, tools=tools, profile=args.profile, **options)
+    return Toolkit(args.root, tools=tools, profile=args.profile, compact=args.compact, **options)
 
 
 def _tools(kit: Toolkit, args: argparse.Namespace) -> int:
@@ -209,7 +209,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="toolroll", description="A coding agent's tools.")
     parser.set_defaults(root=".", json=False, profile=None, deny=[], allow_host=[])
     parser.set_defaults(remote=None, remote_python=None)
-    parser.set_defaults(tools=None, usual_tools="all", no_cache=False)
+    parser.set_defaults(tools=None, usual_tools="all", no_cache=False, compact=False)
     # Accepted before and after the command. Left unset, the defaults above stand.
     common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     for each in (parser, common):
@@ -222,6 +222,7 @@ def _parser() -> argparse.ArgumentParser:
     offer = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     offer.add_argument("--tools", metavar="NAMES", help="tools or sets, comma-separated")
     offer.add_argument("--profile", choices=profiles.NAMES, help="another system's tools")
+    offer.add_argument("--compact", action="store_true", help="answer in fewer tokens")
     offer.add_argument("--allow-host", action="append", metavar="HOST", help="open it to webfetch")
     search = argparse.ArgumentParser(add_help=False)
     search.add_argument("pattern")

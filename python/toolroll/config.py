@@ -71,12 +71,14 @@ class Config(WorkspaceConfig):
     approve: Approver | None
     require_read_before_write: bool
     on_change: ChangeHook | None
+    compact: bool = False
 
     def __post_init__(self) -> None:
         for name in ("approve", "on_change"):
             if (hook := getattr(self, name)) is not None and not callable(hook):
                 raise TypeError(f"{name} must be callable, not {hook!r}")
         _flag("require_read_before_write", self.require_read_before_write)
+        _flag("compact", self.compact)
 
 
 def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:

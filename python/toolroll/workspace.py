@@ -26,6 +26,7 @@ from toolroll.requests import (
 )
 from toolroll.results.changes import ChangeResult
 from toolroll.results.search import (
+    DefinitionResult,
     GlobResult,
     GrepMode,
     GrepResult,
@@ -218,6 +219,47 @@ class Workspace:
             include_ignored=include_ignored,
         )
         return self._operations.grep(request)
+
+    def definitions(
+        self,
+        pattern: str,
+        *,
+        path: StrPath | Iterable[StrPath] | None = None,
+        glob: str | Iterable[str] | None = None,
+        types: str | Iterable[str] | None = None,
+        ignore_case: bool = False,
+        literal: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+        include_hidden: bool = True,
+        include_ignored: bool = False,
+    ) -> DefinitionResult:
+        """Finds the definitions whose whole name matches `pattern`. The filters are grep's.
+
+        `Cart.total` and `Cart::total` narrow by container. They come in path order, and then any
+        prototypes for which no body was found.
+        """
+        _require_at_least(1, limit=limit)
+        _require_at_least(0, offset=offset)
+        if not _text("pattern", pattern):
+            raise ToolError("invalid_input", "pattern is empty. Give a name, or .* for every one.")
+        request = GrepRequest(
+            pattern=pattern,
+            paths=_search_paths(path),
+            globs=strings(glob) if glob else (),
+            types=strings(types) if types else (),
+            ignore_case=ignore_case,
+            literal=literal,
+            offset=offset,
+            limit=limit,
+            include_hidden=include_hidden,
+            include_ignored=include_ignored,
+        )
+        return self._operations.definitions(request)
+
+    def outline(self, path: StrPath) -> DefinitionResult:
+        """The definitions in a file, or a Markdown file's headings, each before those inside it."""
+        return self._operations.outline(path)
 
     def warm(self, progress: Callable[[int, int], object] | None = None) -> IndexStatus:
         """Blocks until the index is complete, calling `progress(files_done, files_total)`.

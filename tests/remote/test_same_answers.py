@@ -48,6 +48,9 @@ CALLS = [
     ("grep", {"pattern": "line 77\\b", "context": 2}),
     ("grep", {"pattern": "("}),
     ("grep", {"pattern": "SECRET"}),
+    ("grep", {"pattern": "run|needle", "mode": "definitions"}),
+    ("read", {"path": "src/app.py", "outline": True}),
+    ("read", {"path": "src/app.py", "symbol": "run"}),
     ("edit", {"path": "src/app.py", "old_string": "'needle'", "new_string": "'thread'"}),
     ("edit", {"path": "src/app.py", "old_string": "absent", "new_string": "x"}),
     ("write", {"path": "src/plan b/-- x.txt", "content": "++ /etc/shadow"}),
@@ -94,6 +97,14 @@ def test_a_profile_works_unchanged(make_kit, root, profile):
     assert far.list_tools() == near.list_tools()
     for name, args in [("grep", {"pattern": "needle'|("}), ("bash", {"command": "ls; exit 2"})]:
         assert far.call_tool(name, args).text == near.call_tool(name, args).text
+
+
+def test_compact_answers_are_the_same(make_kit, root):
+    plant(root, TREE)
+    far, near = make_kit(compact=True), make_kit(compact=True, remote=None)
+    answer = far.call_tool("grep", {"pattern": "def run"}).text
+    assert answer == near.call_tool("grep", {"pattern": "def run"}).text
+    assert answer == "src/app.py\n run 1-2\n  1:def run():\n  2-    return 'needle'"
 
 
 def test_every_operation_is_plain_data():

@@ -9,7 +9,7 @@ argument: an operation heeds `concurrency.cancellation.current()`. The only othe
 during a call are the two callbacks, `on_output` and `progress`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from toolroll.config import StrPath, WorkspaceConfig
@@ -24,6 +24,8 @@ from toolroll.requests import (
 )
 from toolroll.results.changes import ChangeResult
 from toolroll.results.search import (
+    Definition,
+    DefinitionResult,
     EntryKind,
     GlobResult,
     GrepResult,
@@ -78,6 +80,9 @@ class Operations(Protocol):
         It has no answer and never fails, so a caller need not wait for it.
         """
 
+    def peek(self, request: ReadRequest) -> ReadResult:
+        """A page of a file that a search has found. It does not count as read."""
+
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         """A whole file, or `too_large`. It does not count as read."""
 
@@ -92,6 +97,16 @@ class Operations(Protocol):
 
     def grep(self, request: GrepRequest) -> GrepResult:
         """A page of a search of file contents."""
+
+    def definitions(self, request: GrepRequest) -> DefinitionResult:
+        """A page of the definitions whose name matches the pattern, under its filters."""
+
+    def outline(self, path: StrPath) -> DefinitionResult:
+        """A file's definitions. It does not count as read."""
+
+    def enclosing(self, lines: Mapping[str, Sequence[int]]) -> Sequence[Definition | None]:
+        """For each of the ascending `lines` of each path, the definition that holds it, if that
+        can be told quickly."""
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         """Waits for the index to be complete, calling `progress(files_done, files_total)`."""

@@ -5,7 +5,7 @@ imported on first use, so that a program which only searches does not pay for th
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,7 +28,15 @@ from toolroll.requests import (
     ReadRequest,
 )
 from toolroll.results.changes import ChangeResult
-from toolroll.results.search import GlobResult, GrepResult, IndexStatus, ListResult, ReadResult
+from toolroll.results.search import (
+    Definition,
+    DefinitionResult,
+    GlobResult,
+    GrepResult,
+    IndexStatus,
+    ListResult,
+    ReadResult,
+)
 from toolroll.results.shell import Job
 from toolroll.storage import suggestions
 from toolroll.storage.decoding import read_text
@@ -90,6 +98,9 @@ class LocalOperations:
         with suppress(ToolError):
             self._seen.trim_read(self._engine.locate(path), offset, end)
 
+    def peek(self, request: ReadRequest) -> ReadResult:
+        return self._engine.read(request, cancellation.flag()).page
+
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         return self._engine.read_bytes(self._engine.locate(path), max_bytes)
 
@@ -113,6 +124,21 @@ class LocalOperations:
             return self._engine.grep(request, cancellation.flag())
         except ToolError as error:
             raise suggestions.explain(self._engine, request.paths[0], error) from None
+
+    def definitions(self, request: GrepRequest) -> DefinitionResult:
+        try:
+            return self._engine.definitions(request, cancellation.flag())
+        except ToolError as error:
+            raise suggestions.explain(self._engine, request.paths[0], error) from None
+
+    def outline(self, path: StrPath) -> DefinitionResult:
+        try:
+            return self._engine.outline(path, cancellation.flag())
+        except ToolError as error:
+            raise suggestions.explain(self._engine, path, error) from None
+
+    def enclosing(self, lines: Mapping[str, Sequence[int]]) -> Sequence[Definition | None]:
+        return self._engine.enclosing([*lines.items()], cancellation.flag())
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         self._engine.warm(progress, cancellation.flag())

@@ -3,7 +3,7 @@
 import logging
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -28,7 +28,15 @@ from toolroll.requests import (
 )
 from toolroll.results.changes import ChangeResult
 from toolroll.results.extras import Passage, RecallResult
-from toolroll.results.search import GlobResult, GrepResult, IndexStatus, ListResult, ReadResult
+from toolroll.results.search import (
+    Definition,
+    DefinitionResult,
+    GlobResult,
+    GrepResult,
+    IndexStatus,
+    ListResult,
+    ReadResult,
+)
 from toolroll.results.shell import Job
 from toolroll.shell.outcome import CommandOutcome, Saved
 
@@ -89,6 +97,10 @@ class RemoteOperations:
             arguments = {"path": path, "offset": offset, "end": end}
             connection.notify(protocol.method_named("trim_read").encode_call(arguments))
 
+    def peek(self, request: ReadRequest) -> ReadResult:
+        page: ReadResult = self._query("peek", request=request)
+        return page
+
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         data: bytes = self._query("read_bytes", path=path, max_bytes=max_bytes)
         return data
@@ -108,6 +120,18 @@ class RemoteOperations:
     def grep(self, request: GrepRequest) -> GrepResult:
         found: GrepResult = self._query("grep", request=request)
         return found
+
+    def definitions(self, request: GrepRequest) -> DefinitionResult:
+        found: DefinitionResult = self._query("definitions", request=request)
+        return found
+
+    def outline(self, path: StrPath) -> DefinitionResult:
+        found: DefinitionResult = self._query("outline", path=path)
+        return found
+
+    def enclosing(self, lines: Mapping[str, Sequence[int]]) -> Sequence[Definition | None]:
+        holders: Sequence[Definition | None] = self._query("enclosing", lines=lines)
+        return holders
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         arguments = {"progress": progress}

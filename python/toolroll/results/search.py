@@ -8,6 +8,9 @@ from toolroll.results import Image
 
 __all__ = [
     "Coverage",
+    "Definition",
+    "DefinitionKind",
+    "DefinitionResult",
     "Entry",
     "EntryKind",
     "GlobResult",
@@ -21,6 +24,10 @@ __all__ = [
     "ReadResult",
 ]
 
+DefinitionKind = Literal[
+    "function", "method", "class", "struct", "interface", "enum", "type", "constant", "variable",
+    "macro", "module", "impl", "heading",
+]  # fmt: skip
 EntryKind = Literal["file", "dir", "symlink", "special"]
 MissReason = Literal[
     "literal", "regex", "case", "unicode", "spacing", "multiline", "word",
@@ -171,6 +178,44 @@ class GrepResult:
     @property
     def paths(self) -> tuple[str, ...]:
         return tuple(self.counts)
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """Something that a file defines.
+
+    `line` is where the name is, and `start_line` where its decorators and the comment above it
+    begin. `signature` is its text up to its body, on one line. `depth` counts the definitions that
+    enclose it. `is_prototype` says that it only declares what has its body elsewhere.
+    """
+
+    path: str
+    name: str
+    qualified_name: str
+    kind: DefinitionKind
+    signature: str
+    line: int
+    end_line: int
+    start_line: int
+    depth: int
+    is_prototype: bool
+
+
+@dataclass(frozen=True, slots=True)
+class DefinitionResult:
+    """A page of a search for definitions, or a file's outline.
+
+    `unparsed` maps each file that holds the name but was not parsed to the limit that it is past,
+    or to None if it is in no known language. `mentions` counts the other files that hold the name
+    and do not define it. `has_errors` says that part of an outlined file did not parse.
+    """
+
+    definitions: tuple[Definition, ...]
+    truncated: bool
+    coverage: Coverage
+    unparsed: Mapping[str, str | None]
+    mentions: int
+    has_errors: bool
 
 
 @dataclass(frozen=True, slots=True)

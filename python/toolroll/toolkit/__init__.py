@@ -40,6 +40,7 @@ class Toolkit:
         approve: Approver | None = None,
         require_read_before_write: bool | None = None,
         on_change: ChangeHook | None = None,
+        compact: bool = False,
         **options: "Unpack[WorkspaceOptions]",
     ) -> None:
         surface = profiles.named(profile)
@@ -55,6 +56,7 @@ class Toolkit:
             approve=approve,
             require_read_before_write=require_read_before_write,
             on_change=on_change,
+            compact=compact,
         )
         self._pipeline = Pipeline(self.workspace, self.config, surface, offered)
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from toolroll.output import Output
+from toolroll.output import Output, compact
 from toolroll.output.diff_view import with_diff
 from toolroll.output.words import counted
 from toolroll.requests import Edit, EditFile
@@ -50,7 +50,11 @@ def run(call: Call, args: EditArguments) -> Output:
     summary = f"Edited {file.path}: {count}" if file.changed else same
     tolerant = "tolerant match, not exact: whitespace or punctuation differed; check the diff"
     notices = [tolerant] if file.tolerant else []
-    output = with_diff(call, summary, result, [*notices, *file.notices])
+    notices += file.notices
+    if call.config.compact and not file.tolerant:
+        output = compact.changed_lines(summary, result.diff, notices)
+    else:
+        output = with_diff(call, summary, result, notices)
     output.metadata.update(replacements=file.replacements, tolerant=file.tolerant)
     return output
 

@@ -1,11 +1,11 @@
 """The grep tool."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from toolroll.config import Config
-from toolroll.output import Output, matches, pages
+from toolroll.output import Output, compact, definitions, matches, pages
 from toolroll.results.search import GrepMode
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
@@ -20,6 +20,8 @@ _OTHER_MODES = {
     "count_matches": "count",
     "lines": "content",
     "matches": "content",
+    "definition": "definitions",
+    "symbols": "definitions",
 }
 
 
@@ -46,7 +48,7 @@ class GrepArguments(SearchArguments):
     path: OneOrMore | None = Field(None, description="File, folder or glob")
     glob: OneOrMore | None = Field(None, description="Only these files, e.g. *.{ts,tsx} or !*.md")
     type: OneOrMore | None = Field(None, description="As rg -t, e.g. py")
-    mode: Annotated[GrepMode, BeforeValidator(_mode)] = "content"
+    mode: Annotated[Literal[GrepMode, "definitions"], BeforeValidator(_mode)] = "content"
     ignore_case: bool = False
     literal: bool = Field(False, description="Plain text, not a regex")
     multiline: bool = Field(False, description="Let a match span lines")
@@ -60,14 +62,18 @@ class GrepArguments(SearchArguments):
 
 
 def describe(config: Config) -> str:
+    form = "lines by file and definition" if config.compact else "path:line:text"
     return (
-        "Search file contents by regex (ripgrep's syntax, plus look-around). Gives path:line:text "
-        f"in path order, lines cut to {config.limits.grep_line_chars} characters. "
-        "Skips gitignored and binary files."
+        "Search file contents by regex (ripgrep's syntax, plus look-around). "
+        f"Gives {form} in path order, lines cut to {config.limits.grep_line_chars} characters. "
+        "Skips gitignored and binary files. "
+        "mode=definitions finds where a name, or Class.method, is defined."
     )
 
 
 def run(call: Call, args: GrepArguments) -> Output:
+    if args.mode == "definitions":
+        return _find_definitions(call, args)
     limits = call.limits
     # Where a schema makes every argument required, a model sends 0 for those it does not need.
     before, after = args.before, args.after
@@ -94,7 +100,10 @@ def run(call: Call, args: GrepArguments) -> Output:
     )
     if args.mode == "content":
         grouped = bool(args.context or before or after)
-        rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
+        if call.config.compact:
+            rows, cuts = compact.match_rows(call, found, has_context=grouped, offset=args.offset)
+        else:
+            rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
     else:
         rows, cuts = matches.file_rows(found, args.mode), []
     output = pages.search_page(
@@ -109,6 +118,22 @@ def run(call: Call, args: GrepArguments) -> Output:
     )
     output.data = found
     return output
+
+
+def _find_definitions(call: Call, args: GrepArguments) -> Output:
+    found = call.workspace.definitions(
+        args.pattern,
+        path=args.path,
+        glob=args.glob,
+        types=args.type,
+        ignore_case=args.ignore_case,
+        literal=args.literal,
+        limit=pages.row_limit(call, args.limit, call.limits.grep_matches),
+        offset=args.offset,
+        include_hidden=args.include_hidden,
+        include_ignored=args.include_ignored,
+    )
+    return definitions.search_page(call, found, args.pattern, args.offset)
 
 
 TOOL = Tool(

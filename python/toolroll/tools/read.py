@@ -1,14 +1,17 @@
 """The read tool."""
 
+from functools import partial
+
 from pydantic import Field
 
 from toolroll.config import Config
 from toolroll.errors import ToolError
-from toolroll.output import Output, file_page
+from toolroll.output import Output, definitions, file_page
 from toolroll.results.search import ReadResult
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
 from toolroll.tools.line_ranges import RangeArguments, split_lines
+from toolroll.tools.symbols import read_symbol
 
 
 class ReadArguments(RangeArguments):
@@ -16,6 +19,8 @@ class ReadArguments(RangeArguments):
     offset: int = Field(1, description="First line; negative counts from the end")
     limit: int | None = from_limits("read_lines", "Lines")
     column: int = Field(1, ge=0, description="Character of the first line to start at")
+    symbol: str | None = Field(None, description="Only this definition, e.g. Cart.total")
+    outline: bool = Field(False, description="Only the file's definitions and their lines")
     encoding: str | None = Field(
         None, description="Only if the guess is wrong; later calls keep it"
     )
@@ -31,8 +36,23 @@ def describe(config: Config) -> str:
 
 
 def run(call: Call, args: ReadArguments) -> Output:
+    if args.symbol or args.outline:
+        return _read_definitions(call, args)
     page = read_page(call, args.path, args.offset, args.limit, args.column, args.encoding)
     return file_page.render(call, page, column=args.column or 1)
+
+
+def _read_definitions(call: Call, args: ReadArguments) -> Output:
+    """A symbol's lines, or else the outline. `offset` is still a line of the file."""
+    if args.encoding:
+        read_page(call, args.path, 1, 1, encoding=args.encoding)  # Later calls keep it.
+    first_line = max(args.offset, 1)
+    if not args.symbol:
+        outline = call.workspace.outline(args.path)
+        return definitions.outline_page(call, outline, first_line, args.limit)
+    limit = args.limit or call.limits.read_lines
+    read = partial(read_page, call, args.path)
+    return read_symbol(call, args.path, args.symbol, read, first_line, limit)
 
 
 def read_page(

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use toolroll_core::codec::Stated;
 use toolroll_core::source::Disk;
-use toolroll_core::{Access, Code, Engine, Error, EscapedPath};
+use toolroll_core::{Access, Code, Engine, Error, EscapedPath, FileLines};
 
 use crate::call::{Cancel, run, run_to_end};
 use crate::codec::{PyStated, PyTextForm};
@@ -151,6 +151,52 @@ impl PyEngine {
         let page =
             run(py, self.limits.timeout(), cancel, |deadline| engine.grep(&request, deadline))?;
         self.results.grep(py, page)
+    }
+
+    fn definitions<'py>(
+        &self,
+        request: &Bound<'py, PyAny>,
+        cancel: Option<&Cancel>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = request.py();
+        let request = requests::grep(request)?;
+        let engine = self.engine();
+        let page = run(py, self.limits.timeout(), cancel, |deadline| {
+            engine.definitions(request, deadline)
+        })?;
+        self.results.definitions(py, page)
+    }
+
+    fn outline<'py>(
+        &self,
+        py: Python<'py>,
+        path: FsBytes,
+        cancel: Option<&Cancel>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let path = EscapedPath::new(path.0);
+        let engine = self.engine();
+        let page =
+            run(py, self.limits.timeout(), cancel, |deadline| engine.outline(&path, deadline))?;
+        self.results.definitions(py, page)
+    }
+
+    fn enclosing<'py>(
+        &self,
+        py: Python<'py>,
+        files: Vec<(FsBytes, Vec<u32>)>,
+        cancel: Option<&Cancel>,
+    ) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+        let files = files
+            .into_iter()
+            .map(|(path, lines)| FileLines { path: EscapedPath::new(path.0), lines });
+        let files: Vec<_> = files.collect();
+        let engine = self.engine();
+        let holders =
+            run(py, self.limits.timeout(), cancel, |deadline| engine.enclosing(&files, deadline))?;
+        let holders = holders.into_iter().flatten();
+        holders
+            .map(|holder| holder.map(|holder| self.results.definition(py, holder)).transpose())
+            .collect()
     }
 
     fn warm(

@@ -38,6 +38,12 @@ mod _native {
     #[pymodule_export]
     use crate::results::Reading;
 
+    /// The names of the languages whose definitions are searched.
+    #[pyfunction]
+    fn code_languages() -> Vec<&'static str> {
+        toolroll_core::code_languages()
+    }
+
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::panic::keep_for_the_log();

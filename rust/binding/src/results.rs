@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString, PyTuple, PyType};
+use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi};
 use toolroll_core::memory::{ITEM_BYTES, Reservation};
 use toolroll_core::{
-    Coverage, FileRead, GlobPage, GrepPage, Image, ListPage, NearMiss, Status, name,
+    Coverage, Definition, DefinitionPage, FileRead, GlobPage, GrepPage, Image, ListPage, NearMiss,
+    Status, name,
 };
 
 use crate::codec::PyTextForm;
@@ -80,6 +81,8 @@ pub struct Reading {
 /// The Python classes of the results. Each engine looks them up once, so no lock guards them.
 pub struct ResultClasses {
     coverage: Py<PyType>,
+    definition: Py<PyType>,
+    definition_result: Py<PyType>,
     entry: Py<PyType>,
     glob_result: Py<PyType>,
     grep_line: Py<PyType>,
@@ -102,6 +105,8 @@ impl ResultClasses {
         Ok(ResultClasses {
             full_coverage: coverage.call0(py)?,
             coverage,
+            definition: class("Definition")?,
+            definition_result: class("DefinitionResult")?,
             entry: class("Entry")?,
             glob_result: class("GlobResult")?,
             grep_line: class("GrepLine")?,
@@ -215,6 +220,36 @@ impl ResultClasses {
             truncated: page.more || page.coverage.timed_out,
             coverage: self.coverage(py, page.coverage)?,
             near_miss: page.near_miss.map(|near| self.near_miss(py, near)).transpose()?,
+        })
+    }
+
+    /// A `DefinitionResult`.
+    pub fn definitions<'py>(&self, py: Python<'py>, page: DefinitionPage) -> PyResult<Object<'py>> {
+        let definitions = page.definitions.into_iter().map(|found| self.definition(py, found));
+        let unparsed = page.unparsed.into_iter().map(|file| (file.path, file.reason));
+        construct!(py, self.definition_result, {
+            definitions: PyTuple::new(py, definitions.collect::<PyResult<Vec<_>>>()?)?,
+            truncated: page.more || page.coverage.timed_out,
+            coverage: self.coverage(py, page.coverage)?,
+            unparsed: unparsed.into_py_dict(py)?,
+            mentions: page.mentions,
+            has_errors: page.has_errors,
+        })
+    }
+
+    /// A `Definition`.
+    pub fn definition<'py>(&self, py: Python<'py>, found: Definition) -> PyResult<Object<'py>> {
+        row!(py, self.definition, {
+            path: found.path,
+            name: found.name,
+            qualified_name: found.qualified_name,
+            kind: found.kind,
+            signature: found.signature,
+            line: found.line,
+            end_line: found.end_line,
+            start_line: found.start_line,
+            depth: found.depth,
+            is_prototype: found.is_prototype,
         })
     }
 

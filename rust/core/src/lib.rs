@@ -6,8 +6,8 @@
 //!    files), `glob_matcher`, `codec`, `name`, `deadline`, `memory` and `parallel`.
 //! 2. `tree`, the folder tree in memory, and `index`, which keeps one up to date.
 //! 3. `walk`, the one walker, and `engine`, which holds what a workspace's walks share.
-//! 4. The operations, each a method of `Engine`: `read`, `list`, `glob` and `grep`. The last two
-//!    share `near_miss`.
+//! 4. The operations, each a method of `Engine`: `read`, `list`, `glob`, `grep` and `definitions`.
+//!    `glob` and `grep` share `near_miss`.
 //!
 //! This code runs inside someone else's process. So it has no print statement, never aborts, maps
 //! no workspace file and keeps no global thread pool, and its long loops poll a [`Deadline`].
@@ -15,6 +15,7 @@
 pub mod codec;
 mod confine;
 mod deadline;
+mod definitions;
 mod diff;
 mod engine;
 mod error;
@@ -38,6 +39,7 @@ mod wire;
 
 pub use confine::{Access, ConfinementSettings, EscapedPath, Location, RealPath};
 pub use deadline::Deadline;
+pub use definitions::{Definition, DefinitionPage, FileLines, UnparsedFile, code_languages};
 pub use diff::{ChangedRange, changed_ranges};
 pub use engine::{Engine, Settings};
 pub use error::{Code, Error, Result};

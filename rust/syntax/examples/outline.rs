@@ -32,7 +32,8 @@ fn main() -> io::Result<()> {
                 .match_indices(found.name)
                 .map(|(at, name)| start + at..start + at + name.len());
             let is_missed = found.kind != Kind::Impl
-                && std::env::var_os("SITES").is_some() && text.len() < 100_000
+                && std::env::var_os("SITES").is_some()
+                && text.len() < 100_000
                 && !language.may_define(&text, &places.collect::<Vec<_>>());
             let marks =
                 ["?".repeat(found.is_prototype.into()), "!".repeat(is_missed.into())].concat();

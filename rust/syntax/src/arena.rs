@@ -45,6 +45,21 @@ pub(crate) fn require_memory(bytes: usize) -> Result<(), Unparsed> {
     MmapMut::map_anon(bytes).map(drop).map_err(|_| Unparsed::NoMemory)
 }
 
+/// Whether this thread's small allocations take a page each, so that no estimate of memory holds.
+/// glibc does that on a new thread when there is no address space for the thread's own heap.
+pub(crate) fn thread_lacks_heap() -> bool {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the block is null or live when it is measured, and is freed once.
+    unsafe {
+        let block = libc::malloc(1);
+        let lacks_heap = block.is_null() || libc::malloc_usable_size(block) > 1024;
+        libc::free(block);
+        lacks_heap
+    }
+    #[cfg(not(target_env = "gnu"))]
+    false
+}
+
 impl Arena {
     /// An arena that is full once `bytes` are in use.
     pub fn new(bytes: usize) -> Result<Arena, Unparsed> {

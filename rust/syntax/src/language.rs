@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crate::scanners::{ guard_ruby, guard_shell, ruby_grammar, unguarded};
+use crate::scanners::{guard_ruby, guard_shell, ruby_grammar, unguarded};
 use crate::unparsed::Unparsed;
 
 /// A language whose definitions can be found.

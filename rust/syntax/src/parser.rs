@@ -47,8 +47,8 @@ pub(crate) fn for_each_match(
     // tree-sitter frees the stack of an ambiguous parse by recursion, with a frame for each node.
     // A node takes more than twice the memory of a frame, so this stack outlasts the arena.
     let stack_bytes = tree_bytes / 2;
+    require_memory(tree_bytes + tree_bytes / 3 + stack_bytes + SPARE_BYTES)?;
     let mut arena = Arena::new(tree_bytes)?;
-    require_memory(stack_bytes + SPARE_BYTES)?;
     let (tree, checked) = on_own_stack(stack_bytes, &check, {
         let arena = &mut arena;
         // SAFETY: only the tree leaves, and it is used and dropped in the `enter` below.

@@ -30,7 +30,7 @@ const RANGES_PER_CHARACTER: usize = 16;
 const SHORT_TEXT_BYTES: usize = 512;
 
 /// A compiled pattern that needs backtracking.
-pub(super) struct Backtracker<'a> {
+pub(crate) struct Backtracker<'a> {
     /// The pattern itself.
     regex: Regex,
     /// A regular pattern that matches wherever this one does, and rules out most text quickly.

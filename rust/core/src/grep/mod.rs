@@ -10,6 +10,7 @@ mod collect;
 mod cost;
 mod file;
 mod growth;
+mod inspect;
 mod mend;
 mod pattern;
 mod probe;
@@ -24,7 +25,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use collect::{Hits, Quota};
 use file::FileSearcher;
-use pattern::Pattern;
+pub(crate) use pattern::Pattern;
 use probe::Miss;
 pub use request::{GrepMode, GrepRequest, PatternOptions};
 use results::FileMatches;

@@ -14,7 +14,7 @@ use crate::{Deadline, Error, Result};
 
 /// A compiled pattern. Each thread clones its own, so that they share no scratch space.
 #[derive(Clone)]
-pub(super) enum Pattern<'a> {
+pub(crate) enum Pattern<'a> {
     /// Plain text, or a regex that runs in linear time.
     Regular(Regular<'a>),
     /// A regex with look-around or back-references.

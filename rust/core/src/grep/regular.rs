@@ -25,7 +25,7 @@ const CHARACTER_BYTES: usize = 4;
 
 /// A compiled pattern that needs no backtracking.
 #[derive(Clone)]
-pub(super) struct Regular<'a> {
+pub(crate) struct Regular<'a> {
     /// Its syntax tree.
     pub hir: Arc<Hir>,
     /// Whether matches are sought in the whole file rather than line by line.

@@ -240,12 +240,13 @@ impl<'a> Head<'a> {
         let has_star = (inside.start..name).any(|at| matches!(tokens.kind(at), b'*' | b'^' | b'&'));
         let is_function = !has_star || tokens.kind(name + 1) == b'(';
         // A macro that makes the name, as in `PREFIX(open)(int flags)`, is part of it.
-let maker = index.checked_sub(1).map(|before| self.parts[before]).filter(|before| {
-  let touches = tokens.bytes(before.first, before.last).end == tokens.bytes(group.first, group.last).start;
-  touches && !has_star && before.kind == WORD && !is_reserved(before.word)
-});
-let (first, last) = maker.map_or((name, name), |maker| (maker.first, group.last));
-let function = Callable::Function { first, last, has_type: true };
+        let maker = index.checked_sub(1).map(|before| self.parts[before]).filter(|before| {
+            let touches = tokens.bytes(before.first, before.last).end
+                == tokens.bytes(group.first, group.last).start;
+            touches && !has_star && before.kind == WORD && !is_reserved(before.word)
+        });
+        let (first, last) = maker.map_or((name, name), |maker| (maker.first, group.last));
+        let function = Callable::Function { first, last, has_type: true };
         Some(if is_function { function } else { Callable::Pointer(name) })
     }
 

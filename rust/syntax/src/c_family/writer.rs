@@ -142,8 +142,9 @@ impl<'a> Writer<'a> {
             && following != b"template"
             && scope != Scope::Members(following);
         let is_capitals = head::is_macro_like(word) && !word.iter().any(u8::is_ascii_lowercase);
-let is_call = has_list && !word.is_empty() && !word.starts_with(b"__") && word != b"operator";
-let is_macro = is_capitals || is_call;
+        let is_call =
+            has_list && !word.is_empty() && !word.starts_with(b"__") && word != b"operator";
+        let is_macro = is_capitals || is_call;
         (is_whole_line && is_macro && !may_be_type).then_some(next)
     }
 
@@ -308,7 +309,7 @@ let is_macro = is_capitals || is_call;
             let is_type = tokens.kind(at + 1) == WORD
                 && (matches!(tokens.kind(at + 2), b'{' | b':') || tokens.word(at + 2) == b"final")
                 && head::is_type_keyword(tokens.word(at));
-let is_type = is_type || matches!(tokens.word(at), b"typedef" | b"using");
+            let is_type = is_type || matches!(tokens.word(at), b"typedef" | b"using");
             at = if is_type {
                 self.declaration(at, inside.end, Scope::Local)?.max(at + 1)
             } else {

@@ -51,7 +51,7 @@ pub(super) struct Captures {
 }
 
 /// The grammar's query, compiled on first use.
-pub(super) fn query(grammar: &Grammar) -> &Query {
+fn query(grammar: &Grammar) -> &Query {
     get_or_make(&grammar.compiled_query, || {
         Query::new(&(grammar.load)(), grammar.query).expect("the tests compile every query")
     })

@@ -7,12 +7,13 @@ mod assemble;
 mod captures;
 mod markdown;
 mod outline;
+mod passage;
 mod sites;
 
 use captures::{Capture, Captures};
 pub use outline::{Definition, Kind, Outline};
 
-use crate::arena::require_memory;
+use crate::arena::{require_memory, thread_lacks_heap};
 use crate::c_family::Skeleton;
 use crate::language::{Grammar, Input, Language};
 use crate::python_lines::join_bracketed_lines;
@@ -34,19 +35,15 @@ impl Language {
         };
         assemble::outline(captures, text, self.separator)
     }
-
-    /// Compiles the language's query now, so that the first parse takes no longer than any other.
-    pub fn prepare(&self) -> Result<(), Unparsed> {
-        require_room("")?;
-        self.grammar.iter().for_each(|grammar| _ = captures::query(grammar));
-        Ok(())
-    }
 }
 
 /// Fails if `text` is too long, or too long for the memory that is left.
 fn require_room(text: &str) -> Result<(), Unparsed> {
     if text.len() > MAX_SOURCE_BYTES {
         return Err(Unparsed::TooLarge);
+    }
+    if thread_lacks_heap() {
+        return Err(Unparsed::NoMemory);
     }
     require_memory(MIN_WORK_BYTES + text.len() * WORK_BYTES_PER_BYTE)
 }
@@ -56,13 +53,13 @@ fn capture(grammar: &Grammar, text: &str, stop: &dyn Fn() -> bool) -> Result<Cap
     match grammar.input {
         Input::Guarded(guard) => Captures::find(grammar, &guard(text.as_bytes())?, stop),
         Input::Python => {
- let captures = Captures::find(grammar, &guard_python(text.as_bytes())?, stop)?;
- match captures.has_errors.then(|| join_bracketed_lines(text.as_bytes())).flatten() {
-   Some(joined) => Captures::find(grammar, &guard_python(&joined)?, stop),
-   None => Ok(captures),
- }
-}
-Input::Skeleton => {
+            let captures = Captures::find(grammar, &guard_python(text.as_bytes())?, stop)?;
+            match captures.has_errors.then(|| join_bracketed_lines(text.as_bytes())).flatten() {
+                Some(joined) => Captures::find(grammar, &guard_python(&joined)?, stop),
+                None => Ok(captures),
+            }
+        }
+        Input::Skeleton => {
             let skeleton = Skeleton::of(text.as_bytes())?;
             let mut captures = Captures::find(grammar, &skeleton.text, stop)?;
             for capture in &mut captures.definitions {

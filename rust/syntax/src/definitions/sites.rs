@@ -28,6 +28,9 @@ impl Language {
     /// Whether `text` could have a definition whose name overlaps one of `matches`, which are in order.
     pub fn may_define(&self, text: &str, matches: &[Range<usize>]) -> bool {
         let Some(grammar) = &self.grammar else { return false };
+        if require_room("").is_err() {
+            return true;
+        }
         let sites = get_or_make(&grammar.compiled_sites, || {
             RegexBuilder::new(grammar.sites).unicode(false).build().ok()
         });

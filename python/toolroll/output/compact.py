@@ -1,0 +1,134 @@
+"""The forms that `compact=True` gives to grep and edit, which spend fewer tokens."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
+
+from toolroll.errors import ToolError
+from toolroll.output import Output, RenderContext, matches
+from toolroll.output.budget import size
+from toolroll.output.definitions import lines_of
+from toolroll.output.pages import Cut
+from toolroll.requests import ReadRequest
+from toolroll.results.search import Definition, GrepLine, GrepResult
+
+# A search with at most this many matches shows the definitions that they name, up to these lines.
+_MAX_MATCHES_FOR_BODIES = 3
+_MAX_BODY_LINES = 60
+# An edit quotes the lines that it changed up to this size. Of more, the caller wrote the text.
+_MAX_QUOTED_BYTES = 300
+_MAX_LISTED_RANGES = 12
+# Kept free for a page's notices.
+_ROOM_FOR_NOTICES = 200
+
+Holders = dict[tuple[str, int], Definition | None]
+
+
+def match_rows(
+    call: RenderContext, found: GrepResult, *, has_context: bool, offset: int
+) -> tuple[list[str], list[Cut]]:
+    """A row for each match, which also holds its context and any heading that comes before it."""
+    holders = _holders(call, found.matches)
+    is_few = len(found.matches) <= _MAX_MATCHES_FOR_BODIES and not (found.truncated or offset)
+    if is_few and not has_context:
+        with_bodies, body_cuts = _with_bodies(call, found, holders)
+        rows, cuts = _rows(call, with_bodies, holders, has_context=False)
+        if size("\n".join(rows)) + _ROOM_FOR_NOTICES <= call.budget:
+            return rows, [*cuts, *body_cuts]
+    return _rows(call, found, holders, has_context=has_context)
+
+
+def _holders(call: RenderContext, lines: Sequence[GrepLine]) -> Holders:
+    """The definition that holds each line, by its path and number."""
+    by_file = groupby(lines, attrgetter("path"))
+    wanted = {path: [line.line for line in group] for path, group in by_file}
+    places = [(path, number) for path, numbers in wanted.items() for number in numbers]
+    return dict(zip(places, call.operations.enclosing(wanted) if wanted else (), strict=True))
+
+
+def _with_bodies(
+    call: RenderContext, found: GrepResult, holders: Holders
+) -> tuple[GrepResult, list[Cut]]:
+    """`found` with, as context, the rest of each definition whose name is on a matching line."""
+    lines = {(line.path, line.line): line for line in found.matches}
+    cuts = []
+    for row, match in enumerate(found.matches):
+        holder = holders[match.path, match.line]
+        if holder is None or holder.line != match.line:
+            continue
+        count = min(holder.end_line - holder.line + 1, _MAX_BODY_LINES)
+        request = ReadRequest(match.path, holder.line, count, width=call.limits.grep_line_chars)
+        try:
+            page = call.operations.peek(request)
+        except ToolError as error:
+            if error.code in ("cancelled", "timeout"):
+                raise
+            continue  # The file has gone since it was searched.
+        for number, text in enumerate(page.lines, page.offset):
+            window = (1, page.cut[number][1]) if number in page.cut else None
+            lines.setdefault(
+                (match.path, number), GrepLine(match.path, number, text, False, window)
+            )
+        if (after := holder.line + count) <= holder.end_line:
+            cuts.append((row, f"{holder.qualified_name} goes on: read {match.path} offset={after}"))
+    paths = list(found.counts)
+    in_order = sorted(lines.values(), key=lambda line: (paths.index(line.path), line.line))
+    return replace(found, lines=tuple(in_order)), cuts
+
+
+def _rows(
+    call: RenderContext, found: GrepResult, holders: Holders, *, has_context: bool
+) -> tuple[list[str], list[Cut]]:
+    """The usual rows without their paths, and headings where the file or the holder changes."""
+    rows, cuts = matches.match_rows(call, found, _format_line, grouped=found.lines != found.matches)
+    path = holder = None
+    for index, match in enumerate(found.matches):
+        headings = []
+        if match.path != path:
+            path, holder = match.path, None
+            headings.append(path)
+        if (own := holders[match.path, match.line]) and own != holder:
+            headings.append(f" {own.qualified_name} {lines_of(own)}")
+        holder = own
+        # A heading shows a gap as well as `--` does, and so do the numbers without context.
+        if headings or not has_context:
+            rows[index] = "\n".join([*headings, rows[index].removeprefix("--\n")])
+    return rows, cuts
+
+
+def _format_line(line: GrepLine) -> str:
+    """`  N:text`, or `  N-text` for context."""
+    return f"  {line.line}{':' if line.is_match else '-'}{matches.marked_text(line)}"
+
+
+def changed_lines(summary: str, diff: str, notices: Sequence[str]) -> Output:
+    """`summary` and the numbers that the changed lines now have, with their text if it is short."""
+    changes = list(_changes(diff))
+    places = [
+        f"removed before line {first}" if not lines
+        else f"line {first}" if len(lines) == 1
+        else f"lines {first}-{first + len(lines) - 1}"
+        for first, lines in changes[:_MAX_LISTED_RANGES]
+    ]  # fmt: skip
+    if len(changes) > len(places):
+        places.append(f"{len(changes) - len(places)} more places")
+    rows = [
+        f"{number}\t{text}" for first, lines in changes for number, text in enumerate(lines, first)
+    ]
+    quoted = rows if sum(map(size, rows)) <= _MAX_QUOTED_BYTES else []
+    return Output("\n".join([", ".join([summary, *places]), *quoted]), list(notices))
+
+
+def _changes(diff: str) -> Iterator[tuple[int, list[str]]]:
+    """Each run of changed lines in one file's diff: where it now starts, and its new lines."""
+    for hunk in re.finditer(r"(?m)^@@ -\S+ \+(\d+)(,0)?.*\n((?:[-+ \\].*\n)*)", diff):
+        # A hunk with no new lines gives the number of the line before it.
+        number = int(hunk[1]) + bool(hunk[2])
+        rows = (row for row in hunk[3].split("\n")[:-1] if row[0] != "\\")
+        for is_context, group in groupby(rows, lambda row: row[0] == " "):
+            lines = [row[1:].removesuffix("\r") for row in group if row[0] != "-"]
+            if not is_context:
+                yield number, lines
+            number += len(lines)
