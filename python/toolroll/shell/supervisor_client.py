@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from typing import Protocol
 
 from toolroll.concurrency import threads
 from toolroll.concurrency.forking import NO_FORK
@@ -24,17 +25,32 @@ _SEND_SECONDS = 30.0
 _SLACK_SECONDS = 3.0
 
 
+class Enclosure(Protocol):
+    """A sandbox, which the supervisor and so every command runs in.
+
+    Its supervisor holds the sandbox's namespaces and its temporary folder. So it is never shared
+    with another workspace, and never let go for being idle.
+    """
+
+    def start(self, arguments: list[str], stdin: int) -> int:
+        """Starts the supervisor, and returns the pid to reap. The first argument is the host's."""
+
+    def refresh(self) -> None:
+        """Brings the sandbox up to date, before each command. Raises OSError if it cannot."""
+
+
 class SupervisorClient:
     """The connection to a supervisor, which it starts on first use and again if it was killed.
 
     `grace_seconds` is the time between TERM and KILL. Any thread may call it.
     """
 
-    def __init__(self, grace_seconds: float) -> None:
+    def __init__(self, grace_seconds: float, enclosure: Enclosure | None = None) -> None:
         self.closed = False
         # The longest that ending a command can take.
         self.stop_seconds = grace_seconds + KILL_SECONDS + _SLACK_SECONDS
         self._grace_seconds = grace_seconds
+        self._enclosure = enclosure
         self._host_pid = os.getpid()
         self._control: socket.socket | None = None
         self._supervisor_pid = 0
@@ -46,6 +62,9 @@ class SupervisorClient:
     def borrow_keeper(self) -> socket.socket:
         """A channel to a keeper that has no command: an idle one if any is alive, or a new one."""
         with self._lock:
+            if self._enclosure:
+                self._connected()
+                self._enclosure.refresh()
             while self._idle:
                 channel = self._idle.pop()
                 if not is_readable(channel):
@@ -104,23 +123,15 @@ class SupervisorClient:
 
     def _start(self) -> socket.socket:
         """Starts the supervisor, and returns the socket to it."""
+        start = self._enclosure.start if self._enclosure else _start_supervisor
+        arguments = [str(self._host_pid), str(self._grace_seconds), _FOLLOW]
         ours, theirs = _socket_pair()
         with theirs:
             try:
-                process = start_python(
-                    os.path.dirname(__file__),
-                    "supervisor.main",
-                    [str(self._host_pid), str(self._grace_seconds), _FOLLOW],
-                    stdin=theirs.fileno(),
-                    output=subprocess.DEVNULL,
-                )
+                self._supervisor_pid = start(arguments, theirs.fileno())
             except BaseException:
                 ours.close()
                 raise
-        # We reap it by its pid. Popen is told that it has ended, or it would warn of a running
-        # child in every fork of the host.
-        self._supervisor_pid = process.pid
-        process.returncode = 0
         return ours
 
     def _disconnect(self, wait_seconds: float) -> None:
@@ -135,6 +146,18 @@ class SupervisorClient:
         if not wait_for(lambda: _reap(pid, os.WNOHANG), wait_seconds):
             with suppress(RuntimeError):  # The interpreter is exiting, and init will reap it.
                 threads.start_daemon(lambda: _reap(pid, 0), name="toolroll-reap")
+
+
+def _start_supervisor(arguments: list[str], stdin: int) -> int:
+    """Starts a supervisor outside any sandbox, and returns its pid."""
+    folder = os.path.dirname(__file__)
+    process = start_python(
+        folder, "supervisor.main", arguments, stdin=stdin, output=subprocess.DEVNULL
+    )
+    # We reap it by its pid. Popen is told that it has ended, or it would warn of a running child in
+    # every fork of the host.
+    process.returncode = 0
+    return process.pid
 
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:

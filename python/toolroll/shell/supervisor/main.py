@@ -39,8 +39,10 @@ class Supervisor:
 
     def serve(self) -> None:
         """Serves the host's requests until it closes the socket or dies."""
+        # In a sandbox's pid namespace the parent's pid is 0, and the sandbox watches the host.
+        must_poll = self._host_pidfd is None and self._host != 0
         while os.getppid() == self._host:
-            ready = self._poller.wait(_HOST_POLL_SECONDS if self._host_pidfd is None else None)
+            ready = self._poller.wait(_HOST_POLL_SECONDS if must_poll else None)
             if self._reap():
                 self._kill_orphans()
             if self._control.fileno() in ready:
