@@ -154,6 +154,8 @@ impl Round<'_> {
     ) -> Result<Option<(Store, Refreshed)>> {
         let Some(snapshot) = snapshot else { return Ok(None) };
         snapshot.load(self.deadline, |tree, bytes| {
+            // Or the first search after a change would have to.
+            tree.root.rules.compile();
             self.refreshed_copy(Some(tree), true, self.shared.key.memory_bytes - bytes)
         })
     }
@@ -191,6 +193,7 @@ impl Round<'_> {
         let refresh = Refresh {
             shared: self.shared,
             full,
+            watches_hold: same_inode && lock(&self.shared.state).events_are_complete(),
             bytes_left: bytes_left.into(),
             watches_taken: 0.into(),
             entries_judged: 0.into(),

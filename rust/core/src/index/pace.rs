@@ -3,7 +3,8 @@
 //! The builder has a low priority, so searches in a row would keep it from ever finishing. A search
 //! therefore scans only for a trial time. Most that fill their page or are of one folder end within
 //! it. One that does not loads the snapshot, or builds for as long as all earlier searches took, and
-//! starts again. That at most doubles the time spent, and finishes the index within a few searches.
+//! starts again. Scanning is wasted once the index is sure to be finished, so the next builds for
+//! several times as long.
 
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ const TRIAL_DIVISOR: u32 = 16;
 const LOAD_BYTES_PER_MICROSECOND: u64 = 1000;
 /// A search builds for at most this share of the time that it has left.
 const DEADLINE_DIVISOR: u32 = 3;
+/// After a first search has built, the next build for this many times as long as all so far took.
+const GROWTH: u32 = 4;
 /// After loading a snapshot, a search indexes the files that have changed for at most this long.
 const AFTER_LOAD: Duration = Duration::from_millis(10);
 
@@ -29,6 +32,8 @@ pub(super) struct Pace {
     total: Duration,
     /// Whether the cache has been found to have no snapshot, or a search has tried to load it.
     snapshot_tried: bool,
+    /// Whether one of them has built.
+    has_built: bool,
     /// Whether building is no longer for searches: the index is complete, or they cannot advance it.
     pub finished: bool,
 }
@@ -57,6 +62,7 @@ impl Pace {
 
     /// Notes that a search has made its contribution.
     pub fn note_contribution(&mut self, took: Duration) {
+        self.has_built = self.snapshot_tried;
         self.snapshot_tried = true;
         self.total += took;
     }
@@ -80,8 +86,9 @@ impl Pace {
             }
             self.snapshot_tried = true;
         }
+        let indexing = if self.has_built { self.total * GROWTH } else { self.total };
         let trial = self.longest / if whole_tree { TRIAL_DIVISOR } else { 2 };
-        let contribution = Contribution { trial, limit, wait: self.total, indexing: self.total };
+        let contribution = Contribution { trial, limit, wait: self.total, indexing };
         (self.slow_scans >= SLOW_SCANS && trial < limit).then_some(contribution)
     }
 }

@@ -21,6 +21,9 @@ pub(super) struct Refresh<'a> {
     pub shared: &'a Shared,
     /// Whether to look at every folder, not only those that events have marked.
     pub full: bool,
+    /// Whether no event was lost, so that a folder which is as it was still has its watch. Renewing
+    /// one takes the lock, which a thread of low priority could keep from a search.
+    pub watches_hold: bool,
     /// How much more memory new folders may take.
     pub bytes_left: AtomicUsize,
     /// How many folders this pass has watched.
@@ -105,10 +108,16 @@ impl Refresh<'_> {
 
         // The watch and the stamp come before the listing, so that they show any change during it.
         let folder = pending.ancestor.folder.clone();
+        let is_as_watched = |old: &Node| {
+            self.watches_hold
+                && old.watch.is_some()
+                && old.stamp.is_some()
+                && old.stamp == folder.stat(b".").ok().map(|stat| stat.stamp())
+        };
         let watch = match &old {
             // A watch is of use only at the end of an unbroken chain from the root.
             _ if !parent_watched => None,
-            Some(old) if !self.full => old.watch.clone(),
+            Some(old) if !self.full || is_as_watched(old) => old.watch.clone(),
             _ => self.watch(&*folder, &pending.path),
         };
         let stamp = freshness::settled_stamp(&*folder, (self.shared.clock)());

@@ -165,6 +165,7 @@ impl Subscription {
             _ = index.contribute(contribution, deadline);
             lock(&index.shared.state).tree.is_some()
         });
+        trim_heap();
         let pace = &mut lock(self.membership.get()).pace;
         pace.note_contribution(deadline.elapsed() - began);
         // A tree too large to list in one search's time is left to the builder, not begun again and again.

@@ -211,6 +211,11 @@ impl Rules {
         is_ignored
     }
 
+    /// Compiles these rules now, and not when they are first asked.
+    pub fn compile(&self) {
+        self.levels().for_each(|level| _ = level.matchers());
+    }
+
     /// This level and those above it, the deepest first.
     fn levels(&self) -> impl Iterator<Item = &Rules> {
         std::iter::successors(Some(self), |level| level.parent.as_deref())
