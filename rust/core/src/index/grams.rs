@@ -1,8 +1,8 @@
 //! The grams of a text, as hashes.
 //!
-//! A gram is a few bytes in a row, within one line, whose classes fit one of the [`KINDS`]. Whether
-//! they fit depends on those bytes alone. So part of a text has no gram that the whole lacks, which
-//! is all that a search relies on.
+//! A gram is a few bytes in a row, within one line: any three (a *trigram*), or some whose classes
+//! fit one of the [`KINDS`]. Whether they fit depends on those bytes alone. So part of a text has no
+//! gram that the whole lacks, which is all that a search relies on.
 
 use std::borrow::Cow;
 
@@ -36,12 +36,12 @@ struct Kind {
     hashes: usize,
 }
 
-/// Every kind of gram, those that rule out most blocks first.
+/// Every kind of gram but the trigram, those that rule out most blocks first.
 ///
 /// All are hashed in lower case. Case is known from the kind: only `Stat` is a gram of the second,
 /// and not `stat` or `STAT`. Most kinds are tied to the start or end of a word, so a block has few
 /// of them, while nearly every name or phrase has some. docs/internals/index.md compares other sets.
-const KINDS: [Kind; 14] = [
+const KINDS: [Kind; 13] = [
     Kind { classes: &[Upper, Lower, Any, Any, Any], hashes: 1 },
     Kind { classes: &[Upper, Lower, Any, Any], hashes: 3 },
     Kind { classes: &[Letter, Letter, Letter, NotLetter, Letter, Letter, Letter], hashes: 1 },
@@ -55,7 +55,6 @@ const KINDS: [Kind; 14] = [
     Kind { classes: &[Upper, Lower, Any], hashes: 1 },
     Kind { classes: &[Letter, Letter, Letter, NotWord], hashes: 1 },
     Kind { classes: &[Letter, Letter, Letter, Letter], hashes: 1 },
-    Kind { classes: &[Any, Any, Any], hashes: 2 },
 ];
 
 /// The most hashes of one gram.
@@ -64,6 +63,14 @@ const MAX_HASHES: usize = 3;
 const WINDOW: usize = size_of::<u64>();
 /// How many bytes are hashed at a time: few enough that the buffers stay in the fastest cache.
 const STRIDE: usize = 4096;
+/// How many lanes a stretch is cut into: one for each bit of a byte.
+const LANES: usize = u8::BITS as usize;
+/// The length of the longest lane.
+const MAX_LANE: usize = STRIDE / LANES;
+/// How far a mask runs past the end of a lane: more than a gram, and a whole number of vectors.
+const OVERHANG: usize = 32;
+/// How much of a literal is hashed. More would rule out little more.
+const MAX_LITERAL_BYTES: usize = 256;
 
 /// For each kind, the odd numbers that a gram is multiplied by to hash it. They are SplitMix64's.
 const MULTIPLIERS: [[u64; MAX_HASHES]; KINDS.len()] = {
@@ -87,126 +94,160 @@ pub(super) struct Wanted {
     pub any_case: bool,
 }
 
-/// Finds and hashes grams. It keeps the classes of a stretch of text as masks, a bit for each byte,
-/// so that a few shifts find where a kind fits, and only those places are visited.
-#[derive(Default)]
+/// Finds and hashes grams, a stretch of text at a time.
+///
+/// It keeps a mask of each class, with a bit for each byte, so that ANDing a few finds where a kind
+/// fits, and only those places are visited. The stretch is cut into eight *lanes*, and bit `n` of a
+/// mask's bytes belongs to lane `n`. So the next byte of text is the next byte of the mask, and all
+/// work on masks is plain loops over bytes, which the compiler vectorises on any target.
 pub(super) struct GramHasher {
-    /// The stretch in lower case, filled up with newlines to 64 bytes past a multiple of 64.
-    folded: Vec<u8>,
-    /// For each class, which of those bytes are in it.
-    masks: [Vec<u64>; CLASSES],
-    /// Where grams of the kind in hand start.
-    starts: Vec<u64>,
-    /// Room for their hashes.
-    hashes: Vec<u32>,
+    /// The stretch, filled up with newlines. It is in lower case once the masks are made.
+    text: [u8; STRIDE + OVERHANG],
+    /// The length of a lane.
+    lane: usize,
+    /// The mask of each class. It runs on past the end of each lane, into the next.
+    masks: [[u8; MAX_LANE + OVERHANG]; CLASSES],
 }
 
 impl GramHasher {
-    /// Calls `each` with the hashes of the grams in `text`, some at a time, repeats included.
+    pub fn new() -> GramHasher {
+        GramHasher {
+            text: [0; STRIDE + OVERHANG],
+            lane: 0,
+            masks: [[0; MAX_LANE + OVERHANG]; CLASSES],
+        }
+    }
+
+    /// Calls `each` with the hashes of every gram in `text`, repeats included.
     #[inline]
-    pub fn scan(&mut self, text: &[u8], mut each: impl FnMut(&[u32])) {
+    pub fn scan(&mut self, text: &[u8], mut each: impl FnMut(u32)) {
         let text = fold_look_alikes(text);
-        for from in (0..text.len()).step_by(STRIDE) {
-            // Stretches overlap, so that each gram lies wholly in one.
-            self.classify(&text[from..text.len().min(from + STRIDE + WINDOW)]);
-            self.hash(&mut each);
+        // Stretches overlap, so that each gram lies wholly in one.
+        for from in (0..text.len()).step_by(STRIDE - WINDOW) {
+            let stretch = &text[from..text.len().min(from + STRIDE)];
+            self.classify(stretch);
+            self.hash_kinds(&mut each);
+            self.hash_trigrams(stretch.len(), &mut each);
         }
     }
 
-    /// Fills `folded` and `masks` for `stretch`.
+    /// Takes in `stretch`, which is no longer than [`STRIDE`], and makes its masks.
     fn classify(&mut self, stretch: &[u8]) {
-        let words = stretch.len().div_ceil(64) + 1;
-        self.folded.clear();
-        self.folded.reserve(words * 64);
-        self.folded.extend_from_slice(stretch);
-        self.folded.resize(words * 64, b'\n');
-        if self.hashes.len() < MAX_HASHES * stretch.len() {
-            self.hashes.resize(MAX_HASHES * stretch.len(), 0);
+        self.lane = stretch.len().div_ceil(LANES * OVERHANG) * OVERHANG;
+        let text = &mut self.text[..LANES * self.lane + OVERHANG];
+        text[..stretch.len()].copy_from_slice(stretch);
+        text[stretch.len()..].fill(b'\n');
+        let width = self.lane + OVERHANG;
+        // In the order of `Class`.
+        let [any, letter, upper, lower, digit, word, not_letter, not_word] =
+            self.masks.each_mut().map(|mask| &mut mask[..width]);
+        let lanes = || (0..LANES).map(|lane| (lane * self.lane, 1 << lane));
+        fill_mask(upper, text, lanes(), |byte| byte.is_ascii_uppercase());
+        fill_mask(lower, text, lanes(), |byte| byte.is_ascii_lowercase());
+        fill_mask(digit, text, lanes(), |byte| byte.is_ascii_digit());
+        fill_mask(word, text, lanes(), |byte| byte == b'_');
+        fill_mask(any, text, lanes(), |byte| byte != b'\n');
+        for at in 0..width {
+            letter[at] = upper[at] | lower[at];
+            word[at] |= letter[at] | digit[at];
+            not_letter[at] = any[at] & !letter[at];
+            not_word[at] = any[at] & !word[at];
         }
-        self.masks.iter_mut().for_each(|mask| mask.resize(words, 0));
-        for (at, bytes) in self.folded.as_chunks_mut::<64>().0.iter_mut().enumerate() {
-            let upper = mask_of(bytes, |byte| byte.is_ascii_uppercase());
-            bytes.make_ascii_lowercase();
-            let letter = mask_of(bytes, |byte| byte.is_ascii_lowercase());
-            let digit = mask_of(bytes, |byte| byte.is_ascii_digit());
-            let word = letter | digit | mask_of(bytes, |byte| byte == b'_');
-            let any = !mask_of(bytes, |byte| byte == b'\n');
-            let mut set = |class: Class, mask| self.masks[class as usize][at] = mask;
-            set(Any, any);
-            set(Letter, letter);
-            set(Upper, upper);
-            set(Lower, letter & !upper);
-            set(Digit, digit);
-            set(Word, word);
-            set(NotLetter, any & !letter);
-            set(NotWord, any & !word);
-        }
+        text.make_ascii_lowercase();
     }
 
-    /// Calls `each` with the hashes of the stretch's grams, kind by kind.
+    /// Calls `each` with the hashes of the stretch's grams of every one of [`KINDS`], in that order.
     #[inline]
-    fn hash(&mut self, each: &mut impl FnMut(&[u32])) {
+    fn hash_kinds(&self, each: &mut impl FnMut(u32)) {
+        // Where in the text each bit of the first 8 bytes of a mask stands.
+        let places = std::array::from_fn(|bit| (bit % 8 * self.lane + bit / 8) as u16);
+        let mut starts = [0; MAX_LANE];
+        let starts = &mut starts[..self.lane];
         for (kind, &[first, second, third]) in KINDS.iter().zip(&MULTIPLIERS) {
-            self.find_starts(kind);
+            starts.fill(u8::MAX);
+            for (offset, &class) in kind.classes.iter().enumerate() {
+                let mask = &self.masks[class as usize][offset..];
+                starts.iter_mut().zip(mask).for_each(|(starts, mask)| *starts &= mask);
+            }
             let len = kind.classes.len();
             // A loop for each count of hashes, so that the innermost one is unrolled.
-            let count = match kind.hashes {
-                1 => self.hash_at_starts(len, [first]),
-                2 => self.hash_at_starts(len, [first, second]),
-                _ => self.hash_at_starts(len, [first, second, third]),
-            };
-            each(&self.hashes[..count]);
-        }
-    }
-
-    /// Fills `starts` for `kind`.
-    fn find_starts(&mut self, kind: &Kind) {
-        let first = &self.masks[kind.classes[0] as usize];
-        self.starts.clear();
-        self.starts.extend_from_slice(&first[..first.len() - 1]);
-        for (offset, &class) in kind.classes.iter().enumerate().skip(1) {
-            let mask = &self.masks[class as usize];
-            for ((starts, low), high) in self.starts.iter_mut().zip(mask).zip(&mask[1..]) {
-                *starts &= low >> offset | high << (64 - offset);
+            match kind.hashes {
+                1 => self.hash_at(starts, &places, len, [first], each),
+                2 => self.hash_at(starts, &places, len, [first, second], each),
+                _ => self.hash_at(starts, &places, len, [first, second, third], each),
             }
         }
     }
 
-    /// Hashes the `len` bytes at each of `starts` with each of `multipliers`. Says how many `hashes`
-    /// that made.
+    /// Hashes the `len` bytes at each bit of the mask `starts`, with each of `multipliers`.
     #[inline]
-    fn hash_at_starts<const HASHES: usize>(
-        &mut self,
+    fn hash_at<const HASHES: usize>(
+        &self,
+        starts: &[u8],
+        places: &[u16; 64],
         len: usize,
         multipliers: [u64; HASHES],
-    ) -> usize {
-        let (places, mut count) = (self.hashes.as_chunks_mut::<HASHES>().0, 0);
+        each: &mut impl FnMut(u32),
+    ) {
         let gram_bits = u64::MAX >> (64 - 8 * len);
-        for (word, &starts) in self.starts.iter().enumerate() {
-            let bytes = &self.folded[word * 64..][..64 + WINDOW];
-            let mut starts = starts;
-            while starts != 0 {
-                let window = bytes[starts.trailing_zeros() as usize..].first_chunk();
+        for (at, &eight) in starts.as_chunks().0.iter().enumerate() {
+            let mut bits = u64::from_le_bytes(eight);
+            while bits != 0 {
+                // The remainder changes nothing, but lets the compiler drop the bounds checks.
+                let start = (8 * at + usize::from(places[bits.trailing_zeros() as usize])) % STRIDE;
+                let window = self.text[start..].first_chunk();
                 let gram = window.map_or(0, |&window| u64::from_le_bytes(window)) & gram_bits;
-                places[count] = multipliers.map(|by| (gram.wrapping_mul(by) >> 32) as u32);
-                count += 1;
-                starts &= starts - 1;
+                for multiplier in multipliers {
+                    each((gram.wrapping_mul(multiplier) >> 32) as u32);
+                }
+                bits &= bits - 1;
             }
         }
-        count * HASHES
+    }
+
+    /// Calls `each` with the two hashes of every trigram in the first `len` bytes of the stretch.
+    /// One starts at nearly every byte, so all are hashed, in 16-bit steps that vectorise well.
+    #[inline]
+    fn hash_trigrams(&self, len: usize, each: &mut impl FnMut(u32)) {
+        const BATCH: usize = 64;
+        let count = len.saturating_sub(2);
+        for from in (0..count).step_by(BATCH) {
+            let text = &self.text[from..from + BATCH + 2];
+            let (mut first, mut second) = ([0u16; BATCH], [0u16; BATCH]);
+            for at in 0..BATCH {
+                let [a, b, c] = [text[at], text[at + 1], text[at + 2]];
+                // No query has a newline, so all trigrams with one share a hash.
+                let kept = u16::from((a != b'\n') & (b != b'\n') & (c != b'\n')).wrapping_neg();
+                let hash = |[x, y, z]: [u16; 3]| {
+                    let term = |byte: u8, factor| u16::from(byte).wrapping_mul(factor);
+                    let sum = term(a, x).wrapping_add(term(b, y)).wrapping_add(term(c, z));
+                    (sum ^ sum >> 7) & kept
+                };
+                first[at] = hash([0x9e37, 0x5bd1, 0x2c1b]);
+                second[at] = hash([0x6a0d, 0xc2b3, 0x85eb]);
+            }
+            for (&first, &second) in first.iter().zip(&second).take(count - from) {
+                each(u32::from(first) << 16 | u32::from(second));
+                each(u32::from(second) << 16 | u32::from(first));
+            }
+        }
     }
 }
 
-/// A bit for each of `bytes` that passes `test`.
+/// Makes `mask` say which bytes of `text` pass `test`. Each of `lanes` is a start and its bit.
 #[inline]
-fn mask_of(bytes: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
-    let passed = bytes.map(|byte| u8::from(test(byte)));
-    let mut mask = 0;
-    for (at, &eight) in passed.as_chunks().0.iter().enumerate() {
-        // The product has the lowest bits of the eight bytes side by side in its top byte.
-        mask |= u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * at);
+fn fill_mask(
+    mask: &mut [u8],
+    text: &[u8],
+    lanes: impl Iterator<Item = (usize, u8)>,
+    test: impl Fn(u8) -> bool,
+) {
+    mask.fill(0);
+    for (start, bit) in lanes {
+        for (mask, &byte) in mask.iter_mut().zip(&text[start..]) {
+            *mask |= u8::from(test(byte)).wrapping_neg() & bit;
+        }
     }
-    mask
 }
 
 /// Replaces the Kelvin sign by `k` and the long s by `s`: the only two characters outside ASCII that
@@ -230,17 +271,26 @@ pub(super) fn fold_look_alikes(text: &[u8]) -> Cow<'_, [u8]> {
     text
 }
 
-/// The hashes that any text which holds `literal` must have, those of rarer kinds first. The literal
-/// has been through [`fold_look_alikes`].
+/// Hashes that any text which holds `literal` must have, those of rarer kinds first. The literal
+/// is part of one line, and has been through [`fold_look_alikes`].
 pub(super) fn of_literal(literal: &[Wanted]) -> Vec<u32> {
-    let mut hasher = GramHasher::default();
+    let literal = &literal[..literal.len().min(MAX_LITERAL_BYTES)];
+    let mut hasher = GramHasher::new();
     hasher.classify(&literal.iter().map(|wanted| wanted.byte).collect::<Vec<_>>());
     for (at, _) in literal.iter().enumerate().filter(|(_, wanted)| wanted.any_case) {
+        let (lane, place) = (at / hasher.lane, at % hasher.lane);
         for class in [Upper, Lower] {
-            hasher.masks[class as usize][at / 64] &= !(1 << (at % 64));
+            let mask = &mut hasher.masks[class as usize];
+            mask[place] &= !(1 << lane);
+            // The start of a lane is also the overhang of the one before.
+            if lane > 0 && place < OVERHANG {
+                mask[hasher.lane + place] &= !(1 << (lane - 1));
+            }
         }
     }
     let mut hashes = Vec::with_capacity(5 * literal.len());
-    hasher.hash(&mut |some| hashes.extend_from_slice(some));
+    let mut push = |hash| hashes.push(hash);
+    hasher.hash_kinds(&mut push);
+    hasher.hash_trigrams(literal.len(), &mut push);
     hashes
 }

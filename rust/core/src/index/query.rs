@@ -11,8 +11,6 @@ use super::grams::{self, Wanted};
 const MAX_SPELLINGS: usize = 16;
 /// The most hashes that are asked for one line of a literal.
 const MAX_LITERAL_GRAMS: usize = 96;
-/// The most bytes of one line of a literal that are hashed.
-const MAX_LITERAL_BYTES: usize = 256;
 /// The most hashes in a query. A larger one is replaced by [`Query::All`].
 const MAX_GRAMS: usize = 40_000;
 
@@ -98,7 +96,7 @@ impl Query {
     /// The query for `text`. Blocks end at line ends, so each of its lines is asked for by itself.
     fn literal(text: &[Wanted]) -> Query {
         let line = |line: &[Wanted]| {
-            let mut hashes = grams::of_literal(&line[..line.len().min(MAX_LITERAL_BYTES)]);
+            let mut hashes = grams::of_literal(line);
             hashes.truncate(MAX_LITERAL_GRAMS);
             if hashes.is_empty() { Query::All } else { Query::Grams(hashes) }
         };

@@ -69,7 +69,7 @@ pub(super) struct SignatureMaker {
 
 impl SignatureMaker {
     pub fn new() -> SignatureMaker {
-        SignatureMaker { hasher: GramHasher::default(), seen: Box::new([0; MAX_SIZE]) }
+        SignatureMaker { hasher: GramHasher::new(), seen: Box::new([0; MAX_SIZE]) }
     }
 
     /// The signature of `block`.
@@ -79,12 +79,7 @@ impl SignatureMaker {
             return self.wide_signature(block);
         }
         let seen = &mut *self.seen;
-        self.hasher.scan(block, |hashes| {
-            // Loading several before storing any lets the stores overlap.
-            let (groups, rest) = hashes.as_chunks::<8>();
-            groups.iter().copied().flatten().for_each(|hash| seen[(hash >> 16) as usize] = 1);
-            rest.iter().for_each(|hash| seen[(hash >> 16) as usize] = 1);
-        });
+        self.hasher.scan(block, |hash| seen[(hash >> 16) as usize] = 1);
         let words = self.take_marks();
         // Hashes that share a mark were counted once, so this is the expected number of them.
         let hashes = -(MAX_SIZE as f32) * (1.0 - fill(&words)).ln();
@@ -113,11 +108,9 @@ impl SignatureMaker {
     fn wide_signature(&mut self, block: &[u8]) -> Signature {
         let words = (block.len() * WIDE_BITS_PER_BYTE).div_ceil(64).next_power_of_two();
         let mut bits = vec![0; words];
-        self.hasher.scan(block, |hashes| {
-            for &hash in hashes {
-                let (word, bit) = wide_position(hash, words);
-                bits[word] |= bit;
-            }
+        self.hasher.scan(block, |hash| {
+            let (word, bit) = wide_position(hash, words);
+            bits[word] |= bit;
         });
         while bits.len() > 1 && fill(&bits) < WIDE_MIN_FILL {
             bits = bits.as_chunks().0.iter().map(|[even, odd]| even | odd).collect();

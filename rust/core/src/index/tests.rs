@@ -154,11 +154,12 @@ fn any_part_of_a_block_of_any_size_passes_and_other_text_seldom_does() {
         let mut store = Store::default();
         let blocks = store.insert(&[&[signature]], usize::MAX).remove(0).unwrap();
         let passes = |query| store.probe(&query).is_none_or(|found| found.any(blocks.clone()));
-        // Text is hashed in stretches and words of bits, so the places around their ends are all tried.
-        let ends = (0..80).chain(4080..4120).chain(text.len() - 20..text.len());
+        // Text is hashed in stretches and lanes, so the places around their ends are all tried.
+        let ends = (0..80).chain(500..520).chain(4070..4110).chain(text.len() - 20..text.len());
         let anywhere: Vec<usize> = (0..300).map(|_| random.usize(..text.len())).collect();
         for start in ends.chain(anywhere).filter(|&start| start < text.len()) {
-            let part = &text[start..text.len().min(start + random.usize(3..20))];
+            let longest = if random.bool() { 12 } else { 300 };
+            let part = &text[start..text.len().min(start + random.usize(3..longest))];
             assert!(passes(plan(part, false)), "{len} {start}");
             assert!(passes(plan(&part.to_ascii_uppercase(), true)), "{len} {start}");
         }
