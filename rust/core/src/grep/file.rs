@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use grep_searcher::{Searcher, SearcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 
 use super::collect::{Collector, Hits, Quota, SearchError};
 use super::growth::GrowthGuard;
@@ -72,9 +72,8 @@ impl<'a> FileSearcher<'a> {
         buffer.resize(BUFFER_BYTES, 0);
         let new_collector = || Collector::new(request, pattern, entry.check, quota);
         let mut collector = new_collector();
-        let with_context = quota.with_lines && request.before + request.after > 0;
-        // Context, or a match that spans lines, could reach into a block that was ruled out.
-        let by_line = !pattern.spans_lines() && !with_context;
+        // A match that spans lines could reach into a block that was ruled out.
+        let by_line = !pattern.spans_lines();
         let with_lines = quota.with_lines;
         let mut search =
             FileSearch { searchers, with_lines, pattern, buffer, content: &*content, entry };
@@ -195,32 +194,70 @@ impl FileSearch<'_, '_> {
         )
     }
 
-    /// Searches only `runs`, each a range of consecutive blocks of the file.
+    /// Searches only `runs`, each a range of consecutive blocks of the file, and the blocks around
+    /// them that context may reach into.
     fn blocks(
         &mut self,
         indexed: &IndexedFile,
-        runs: &[Range<usize>],
+        mut runs: &[Range<usize>],
         collector: &mut Collector<'_>,
     ) -> Result<(), SearchError> {
-        for run in runs {
-            (self.entry.check)().map_err(|error| SearchError(io::Error::other(error)))?;
+        let GrepRequest { before, after, .. } = *self.searchers.request;
+        let runs = if self.with_lines && before + after > 0 {
+            // Most runs have no match, and so need no context.
+            while let [first, rest @ ..] = runs {
+                let mut any = AnyMatch(false);
+                self.search_bytes(indexed.extent(first).0, false, &mut any)?;
+                if any.0 {
+                    break;
+                }
+                runs = rest;
+            }
+            indexed.with_context(runs, before as u64, after as u64)
+        } else {
+            runs.to_vec()
+        };
+        for run in &runs {
             let (bytes, lines_before) = indexed.extent(run);
             collector.lines_before = lines_before;
-            let mut stream =
-                Stream { content: self.content, offset: bytes.start, check: self.entry.check };
-            let len = bytes.end - bytes.start;
-            let streaming = len > BUFFER_BYTES as u64;
-            let searcher = self.searchers.get(self.with_lines, streaming);
-            if streaming {
-                searcher.search_reader(self.pattern, guarded(stream.take(len)), &mut *collector)?;
-            } else {
-                let len = stream.fill(&mut self.buffer[..len as usize]).map_err(SearchError)?;
-                searcher.search_slice(self.pattern, &self.buffer[..len], &mut *collector)?;
-            }
+            self.search_bytes(bytes, self.with_lines, &mut *collector)?;
             if collector.is_full() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Searches `bytes` of the file, which are whole lines.
+    fn search_bytes(
+        &mut self,
+        bytes: Range<u64>,
+        with_lines: bool,
+        sink: impl Sink<Error = SearchError>,
+    ) -> Result<(), SearchError> {
+        (self.entry.check)().map_err(|error| SearchError(io::Error::other(error)))?;
+        let mut stream =
+            Stream { content: self.content, offset: bytes.start, check: self.entry.check };
+        let len = bytes.end - bytes.start;
+        let streaming = len > BUFFER_BYTES as u64;
+        let searcher = self.searchers.get(with_lines, streaming);
+        if streaming {
+            searcher.search_reader(self.pattern, guarded(stream.take(len)), sink)
+        } else {
+            let len = stream.fill(&mut self.buffer[..len as usize]).map_err(SearchError)?;
+            searcher.search_slice(self.pattern, &self.buffer[..len], sink)
+        }
+    }
+}
+
+/// A sink that notes whether anything matches, and stops there.
+struct AnyMatch(bool);
+
+impl Sink for AnyMatch {
+    type Error = SearchError;
+
+    fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> Result<bool, SearchError> {
+        self.0 = true;
+        Ok(false)
     }
 }

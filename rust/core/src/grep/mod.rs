@@ -16,6 +16,7 @@ mod pattern;
 mod probe;
 mod regular;
 mod request;
+mod required;
 mod results;
 mod syntax;
 mod variants;

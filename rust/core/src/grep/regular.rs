@@ -9,6 +9,7 @@ use memchr::memmem::Finder;
 use regex_syntax::hir::{Hir, HirKind, Look};
 
 use super::cost::{self, MAX_WORK};
+use super::required::RequiredText;
 use super::syntax;
 use crate::{Code, Deadline, Error, Result};
 
@@ -20,6 +21,9 @@ const PORTION_WORK: usize = 20_000_000;
 /// The broadest pattern that is [widened](LineRegex::widened). A broader one is compiled as it is,
 /// so that one which is too large is refused before the search starts.
 const MAX_WIDENED_BREADTH: usize = 64;
+/// A pattern of no more than that breadth and this many nodes cannot be too large, so compiling it
+/// can wait until a line needs it.
+const MAX_DEFERRED_NODES: usize = 500;
 /// The most that an assertion such as `\b` looks ahead: one character.
 const CHARACTER_BYTES: usize = 4;
 
@@ -46,7 +50,7 @@ pub(crate) struct Regular<'a> {
 enum Compiled {
     /// A substring search. It saves compiling a regex, which would be a third of an indexed search.
     Text(Arc<Finder<'static>>),
-    Regex(LineRegex),
+    Regex(Box<LineRegex>),
 }
 
 /// A regex in two forms: a fast one that may match too much, and an exact one for the few lines on
@@ -63,17 +67,52 @@ enum Compiled {
 /// | `^#include <linux/mm.h>$` | 3.1 ms | 12.7 ms | the same |
 #[derive(Clone)]
 struct LineRegex {
+    /// Finds the lines that are worth trying, if the pattern has plain text to go by.
+    required: Option<Arc<RequiredText>>,
     /// Finds every match, in many lines at once. It can find false ones only for the two reasons
     /// below, and a line on which it may have done so is tried again alone.
-    fast: RegexMatcher,
+    fast: LazyRegex,
     /// Whether a `\r` can give `fast` a false match. It sees the `\r` of each `\r\n`, which is not
     /// part of the line, and its `$` matches before any `\r`.
     misreads_return: bool,
     /// Whether each large class in `fast`, such as `\w`, also takes every character outside ASCII.
     /// That makes it far quicker to compile, and changes nothing for ASCII text.
     widened: bool,
-    /// The pattern as it was written. It is compiled when a line first needs it, for all threads.
-    exact: Arc<OnceLock<Result<RegexMatcher>>>,
+    /// The pattern as it was written.
+    exact: LazyRegex,
+}
+
+/// A regex that is compiled when it is first needed, once for all threads.
+#[derive(Clone)]
+struct LazyRegex {
+    /// The arguments for [`compile`].
+    hir: Arc<Hir>,
+    line_end: Option<Look>,
+    widen: bool,
+    /// The result, which all clones share.
+    shared: Arc<OnceLock<Result<RegexMatcher>>>,
+    /// This clone's copy of it, which has scratch space of its own.
+    own: OnceLock<Result<RegexMatcher>>,
+}
+
+impl LazyRegex {
+    fn new(hir: &Arc<Hir>, line_end: Option<Look>, widen: bool) -> LazyRegex {
+        LazyRegex {
+            hir: hir.clone(),
+            line_end,
+            widen,
+            shared: Arc::default(),
+            own: OnceLock::new(),
+        }
+    }
+
+    fn get(&self) -> Result<&RegexMatcher> {
+        let compiled = || compile(&self.hir, self.line_end, self.widen);
+        self.own
+            .get_or_init(|| self.shared.get_or_init(compiled).clone())
+            .as_ref()
+            .map_err(Error::clone)
+    }
 }
 
 impl<'a> Regular<'a> {
@@ -92,6 +131,7 @@ impl<'a> Regular<'a> {
             return Err(Code::InvalidInput.because(message));
         }
         let trims_return = !spans_lines && !spells_out(b'\r');
+        let hir = Arc::new(hir);
         let (compiled, breadth) = if let HirKind::Literal(text) = hir.kind() {
             (Compiled::Text(Arc::new(Finder::new(&text.0).into_owned())), 1)
         } else {
@@ -102,14 +142,21 @@ impl<'a> Regular<'a> {
                 !spans_lines && breadth <= MAX_WIDENED_BREADTH && syntax::has_large_class(&hir);
             let has_assertion = !hir.properties().look_set().is_empty();
             let regex = LineRegex {
-                fast: compile(&hir, line_end, widened)?,
+                required: if spans_lines { None } else { RequiredText::of(&hir).map(Arc::new) },
+                fast: LazyRegex::new(&hir, line_end, widened),
                 misreads_return: trims_return && (has_assertion || syntax::can_match(&hir, b'\r')),
                 widened,
-                exact: Arc::default(),
+                exact: LazyRegex::new(&hir, Some(Look::EndLF), false),
             };
-            (Compiled::Regex(regex), breadth)
+            let is_small = !spans_lines
+                && breadth <= MAX_WIDENED_BREADTH
+                && syntax::node_count(&hir) <= MAX_DEFERRED_NODES;
+            if !is_small {
+                regex.fast.get()?;
+            }
+            (Compiled::Regex(Box::new(regex)), breadth)
         };
-        Ok(Regular { hir: Arc::new(hir), spans_lines, trims_return, breadth, deadline, compiled })
+        Ok(Regular { hir, spans_lines, trims_return, breadth, deadline, compiled })
     }
 
     /// The part of `line` that is matched: all but a final `\r` that belongs to its ending.
@@ -137,14 +184,21 @@ impl<'a> Regular<'a> {
                 let found = finder.find(&text[at..]);
                 Ok(found.map(|start| Match::new(start, start + finder.needle().len()).offset(at)))
             }
-            Compiled::Regex(regex) => {
-                self.find_in_portions(regex.for_line(text, &self.hir)?, text, at)
-            }
+            Compiled::Regex(regex) => self.find_in_portions(regex.for_line(text)?, text, at),
         }
     }
 
     /// A place in the first of `lines` that matches (`Confirmed`) or may match (`Candidate`).
     pub fn find_candidate_line(&self, lines: &[u8]) -> Result<Option<LineMatchKind>> {
+        if let Compiled::Regex(regex) = &self.compiled
+            && let Some(required) = &regex.required
+        {
+            // A long text comes back here after each line that was tried in vain.
+            if lines.len() > PORTION_WORK / self.breadth {
+                self.deadline.check()?;
+            }
+            return Ok(required.first_line(lines));
+        }
         let mut from = 0;
         while from < lines.len() {
             let mut portion = &lines[from..];
@@ -156,7 +210,7 @@ impl<'a> Regular<'a> {
                     None => return Ok(Some(LineMatchKind::Candidate(from))),
                 }
             }
-            match self.first_candidate(portion) {
+            match self.first_candidate(portion)? {
                 Some(LineMatchKind::Confirmed(at)) => {
                     return Ok(Some(LineMatchKind::Confirmed(from + at)));
                 }
@@ -170,14 +224,15 @@ impl<'a> Regular<'a> {
     }
 
     /// [`Regular::find_candidate_line`] within one portion.
-    fn first_candidate(&self, lines: &[u8]) -> Option<LineMatchKind> {
+    fn first_candidate(&self, lines: &[u8]) -> Result<Option<LineMatchKind>> {
         let found = match &self.compiled {
-            Compiled::Text(finder) => LineMatchKind::Confirmed(finder.find(lines)?),
+            Compiled::Text(finder) => finder.find(lines).map(LineMatchKind::Confirmed),
             Compiled::Regex(regex) => regex.first_candidate(lines)?,
         };
-        let (LineMatchKind::Confirmed(at) | LineMatchKind::Candidate(at)) = found;
         // An empty match after the last line ending is on no line.
-        if at == lines.len() && lines.ends_with(b"\n") { None } else { Some(found) }
+        Ok(found.filter(|&(LineMatchKind::Confirmed(at) | LineMatchKind::Candidate(at))| {
+            at < lines.len() || !lines.ends_with(b"\n")
+        }))
     }
 
     /// Searches with `regex`, checking the deadline between portions of a long text.
@@ -211,24 +266,23 @@ impl<'a> Regular<'a> {
 
 impl LineRegex {
     /// The first of `lines` that `fast` finds. It is only a candidate if the match may be false.
-    fn first_candidate(&self, lines: &[u8]) -> Option<LineMatchKind> {
-        match self.fast.find_candidate_line(lines).unwrap_or(None)? {
-            LineMatchKind::Confirmed(end)
+    fn first_candidate(&self, lines: &[u8]) -> Result<Option<LineMatchKind>> {
+        match self.fast.get()?.find_candidate_line(lines).unwrap_or(None) {
+            Some(LineMatchKind::Confirmed(end))
                 if self.misreads_return || (self.widened && !lines[..end].is_ascii()) =>
             {
-                Some(LineMatchKind::Candidate(end))
+                Ok(Some(LineMatchKind::Candidate(end)))
             }
-            found => Some(found),
+            found => Ok(found),
         }
     }
 
-    /// The form that is right for `line`, which has no line ending. `hir` is the pattern.
-    fn for_line(&self, line: &[u8], hir: &Hir) -> Result<&RegexMatcher> {
+    /// The form that is right for `line`, which has no line ending.
+    fn for_line(&self, line: &[u8]) -> Result<&RegexMatcher> {
         if (self.misreads_return && line.contains(&b'\r')) || (self.widened && !line.is_ascii()) {
-            let exact = self.exact.get_or_init(|| compile(hir, Some(Look::EndLF), false));
-            exact.as_ref().map_err(Error::clone)
+            self.exact.get()
         } else {
-            Ok(&self.fast)
+            self.fast.get()
         }
     }
 }

@@ -134,6 +134,11 @@ pub(super) fn breadth(hir: &Hir) -> usize {
     }
 }
 
+/// How many nodes the syntax tree has.
+pub(super) fn node_count(hir: &Hir) -> usize {
+    1 + hir.kind().subs().iter().map(node_count).sum::<usize>()
+}
+
 /// Whether the pattern has a class that is slow to compile.
 pub(super) fn has_large_class(hir: &Hir) -> bool {
     any_node(hir, &is_large_class)

@@ -12,7 +12,7 @@ const MAX_SIZE: usize = 1 << u16::BITS;
 /// little under half full. Small blocks get more for each hash, since opening a file in vain costs
 /// the same whatever its size.
 const BITS_PER_HASH: f32 = 1.25;
-const BITS_PER_ROOT: f32 = 12.0;
+const BITS_PER_ROOT: f32 = 7.0;
 /// A wide signature starts with at least this many bits for each byte of text.
 const WIDE_BITS_PER_BYTE: usize = 2;
 /// It is halved for as long as fewer than this share of its bits are set, which leaves 30 to 51%.

@@ -45,6 +45,33 @@ impl IndexedFile {
         (start.offset..self.block_ends[run.end - 1].offset, start.lines)
     }
 
+    /// `runs` of blocks, each widened to take in at least `before` and `after` more lines, and
+    /// joined where they then meet.
+    pub fn with_context(
+        &self,
+        runs: &[Range<usize>],
+        before: u64,
+        after: u64,
+    ) -> Vec<Range<usize>> {
+        let lines_before = |block: usize| self.extent(&(block..block + 1)).1;
+        let blocks = self.block_ends.len();
+        let mut widened: Vec<Range<usize>> = Vec::new();
+        for run in runs {
+            let Range { mut start, mut end } = *run;
+            while start > 0 && lines_before(run.start) - lines_before(start) < before {
+                start -= 1;
+            }
+            while end < blocks && lines_before(end) - lines_before(run.end) < after {
+                end += 1;
+            }
+            match widened.last_mut() {
+                Some(last) if last.end >= start => last.end = end,
+                _ => widened.push(start..end),
+            }
+        }
+        widened
+    }
+
     /// About how much memory this takes, with the counts of its `Arc` and the allocator's header.
     pub fn bytes(&self) -> usize {
         size_of::<IndexedFile>() + 3 * size_of::<usize>() + size_of_val(&*self.block_ends)
