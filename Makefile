@@ -28,11 +28,13 @@ lint: setup
 	cargo clippy --locked --all-targets -- -D warnings
 
 # CORPUS is a source tree that the benchmarks may write in; without it they generate one.
+# SEARCHES is a file of recorded searches, of which SAMPLE are asked; without it they are drawn from the tree.
 # ONLY=benches/long runs the scale, soak and indexed-peer benchmarks instead.
 bench: setup $(FD)
 	mkdir -p .benchmarks
 	$(BIN)/pytest -q $(or $(ONLY),benches --ignore=benches/long) --timeout=0 --benchmark-quiet \
-		--benchmark-json=.benchmarks/latest.json $(if $(CORPUS),--corpus=$(CORPUS))
+		--benchmark-json=.benchmarks/latest.json $(if $(CORPUS),--corpus=$(CORPUS)) \
+		$(if $(SEARCHES),--searches=$(SEARCHES)) $(if $(SAMPLE),--sample=$(SAMPLE))
 
 chart:
 	$(PYTHON) scripts/chart.py .benchmarks/latest.json > docs/chart.svg

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from benches import corpus
+from benches import corpus, searches
+from toolroll import Workspace
 
 _FIGURES = pytest.StashKey[list]()
 
@@ -57,6 +58,8 @@ def pytest_terminal_summary(terminalreporter, config):
 
 def pytest_addoption(parser):
     parser.addoption("--corpus", type=Path, help="a source tree to search and write in")
+    parser.addoption("--searches", type=Path, help="recorded searches, one JSON object a line")
+    parser.addoption("--sample", type=int, default=150, help="how many real searches to ask")
 
 
 @pytest.fixture(scope="session")
@@ -69,3 +72,12 @@ def tree(request, tmp_path_factory):
     # Stamps of the last two seconds are distrusted, which no real tree is made of.
     time.sleep(2.5)
     return root
+
+
+@pytest.fixture(scope="session")
+def real_searches(request, tree):
+    """grep's arguments for a sample of --searches, or else for searches of the same shapes."""
+    count = request.config.getoption("--sample")
+    if recording := request.config.getoption("--searches"):
+        return searches.recorded(recording, count)
+    return searches.drawn(tree, Workspace(tree, index="scan").glob("*").paths, count)

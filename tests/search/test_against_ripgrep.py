@@ -192,3 +192,24 @@ def test_random_regexes_match_ripgreps_lines_on_both_engines(root, kit, seed):
         # That engine refuses to repeat what is empty.
         if "Target of repeat" not in backtracking.text:
             assert [m.line for m in backtracking.data.matches] == expected, pattern
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_context_reaches_into_blocks_that_the_index_ruled_out(root, make_kit, seed):
+    chance = random.Random(seed)
+    # Some lines are longer than a block, so context crosses many, and the last has no ending.
+    widths = chance.choices([20, 300, 9000, 40_000], [300, 100, 20, 4], k=1500)
+    lines = [f"{'.' * width} mark{chance.randrange(400)}Here" for width in widths]
+    plant(root, {"a.txt": "\n".join(["markFirst", *lines, "markLast"])})
+    kit, scan = (make_kit(limits=ROOMY, index=index) for index in ["watch", "scan"])
+    kit.workspace.warm()
+    for _ in range(40):
+        args = {
+            "pattern": chance.choice(["mark{}Here", "mark{}Here|markFirst|markLast", "k{}.?Her"]),
+            "before": chance.choice([0, 1, 7, 200]),
+            "after": chance.choice([0, 1, 7, 200]),
+            "offset": chance.choice([0, 0, 1, 3]),
+            "limit": chance.choice([1, 2, 100]),
+        }
+        args["pattern"] = args["pattern"].format(chance.randrange(400))
+        assert body(kit.call_tool("grep", args)) == body(scan.call_tool("grep", args)), args
