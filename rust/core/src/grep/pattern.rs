@@ -47,6 +47,14 @@ impl<'a> Pattern<'a> {
 
     /// [`Pattern::query`] without compiling. `None` unless `text` is a regular pattern.
     pub fn query_for(text: &str, options: PatternOptions) -> Option<Query> {
+        // Parsing a pattern that ignores case takes longer than asking the index about it.
+        if options.ignore_case
+            && text.is_ascii()
+            && !syntax::has_metacharacters(text)
+            && !text.contains('\n')
+        {
+            return Some(Query::ignoring_case(text));
+        }
         match syntax::parse(text, options, options.multiline).ok()? {
             Parsed::Regular(hir) => Some(Query::plan(&hir, spans_lines(&hir, options))),
             Parsed::NeedsBacktracking => None,

@@ -90,7 +90,7 @@ const MULTIPLIERS: [[u64; MAX_HASHES]; KINDS.len()] = {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Wanted {
     pub byte: u8,
-    /// Whether it is a letter that may be of either case.
+    /// Whether, if it is a letter, it may be of either case.
     pub any_case: bool,
 }
 

@@ -36,6 +36,11 @@ impl Query {
         if query.grams() > MAX_GRAMS { Query::All } else { query }
     }
 
+    /// The query for a line that holds `text`, which is ASCII, in any case.
+    pub fn ignoring_case(text: &str) -> Query {
+        Query::literal(&spelling(text.as_bytes(), true))
+    }
+
     /// Whether a block passes, if `has` says which hashes it has.
     pub(super) fn passes(&self, has: &impl Fn(u32) -> bool) -> bool {
         match self {
@@ -158,6 +163,11 @@ impl Shape {
     fn then(self, next: Shape) -> Shape {
         let open = |first, inner, last| Shape::Open { first, inner, last };
         match (self, next) {
+            // The usual case, which needs no copy: a pattern that ignores case grows by one letter.
+            (Shape::Exactly(mut a), Shape::Exactly(b)) if b.len() == 1 => {
+                a.iter_mut().for_each(|text| text.extend(&b[0]));
+                Shape::Exactly(a)
+            }
             (Shape::Exactly(a), Shape::Exactly(b)) => match product(&a, &b) {
                 Some(both) => Shape::Exactly(both),
                 None => open(a, Vec::new(), b),

@@ -9,9 +9,14 @@ use super::signature::{self, Signature};
 
 /// The most 64-bit words in a row: one cache line.
 const MAX_WORDS: usize = 8;
-/// How many rows a probe reads before it tests whether any column is left. It mostly waits for
-/// memory, and reads that do not depend on each other overlap.
-const GROUP: usize = 8;
+/// How many rows a probe reads before it first tests whether any column is left. It mostly waits for
+/// memory, and reads that do not depend on each other overlap. Each row rules out about half of the
+/// columns, so these mostly leave none.
+const FIRST_ROWS: usize = 12;
+/// How many it reads between later tests.
+const LATER_ROWS: usize = 4;
+/// The most alternatives whose rows are prefetched.
+const MAX_PREFETCHED: usize = 8;
 /// The block number of a column that is not in use.
 pub(super) const VACANT: u32 = u32::MAX;
 
@@ -73,12 +78,12 @@ impl Slab {
         match query {
             Query::All => {}
             Query::Grams(hashes) => {
-                for &hash in hashes.iter().take(GROUP) {
+                for &hash in hashes.iter().take(FIRST_ROWS) {
                     prefetch(&rows[signature::position(hash, self.size) * self.words]);
                 }
             }
             Query::And(parts) => parts.iter().take(1).for_each(deeper),
-            Query::Or(parts) => parts.iter().take(GROUP).for_each(deeper),
+            Query::Or(parts) => parts.iter().take(MAX_PREFETCHED).for_each(deeper),
         }
     }
 
@@ -105,7 +110,8 @@ fn narrow<const WORDS: usize>(rows: &[u64], query: &Query, mut alive: Row) -> Ro
     match query {
         Query::All => {}
         Query::Grams(hashes) => {
-            for group in hashes.chunks(GROUP) {
+            let (first, later) = hashes.split_at(hashes.len().min(FIRST_ROWS));
+            for group in [first].into_iter().chain(later.chunks(LATER_ROWS)) {
                 for &hash in group {
                     let row =
                         &rows[signature::position(hash, rows.len() / WORDS) * WORDS..][..WORDS];

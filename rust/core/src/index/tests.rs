@@ -162,6 +162,8 @@ fn any_part_of_a_block_of_any_size_passes_and_other_text_seldom_does() {
             let part = &text[start..text.len().min(start + random.usize(3..longest))];
             assert!(passes(plan(part, false)), "{len} {start}");
             assert!(passes(plan(&part.to_ascii_uppercase(), true)), "{len} {start}");
+            let swapped = String::from_utf8(part.to_ascii_uppercase()).unwrap();
+            assert!(passes(Query::ignoring_case(&swapped)), "{len} {start}");
         }
         let strangers = (0..200).filter(|_| passes(plan(&mixed_text(&mut random, 60), false)));
         assert!(strangers.count() < 20, "{len}");

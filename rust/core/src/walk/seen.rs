@@ -1,5 +1,7 @@
 //! What a walk noticed besides its results, from which an empty result is explained.
 
+use std::collections::VecDeque;
+
 use crate::index::IndexView;
 use crate::source::Kind;
 use crate::tree::Node;
@@ -57,14 +59,17 @@ impl Seen {
 
 /// How many entries are in and below `node`, or some number over [`SMALL_TREE`].
 pub(super) fn count_entries(node: &Node) -> usize {
-    let mut count = 0;
-    let mut waiting = vec![node];
-    while let Some(node) = waiting.pop() {
-        count += node.entries.len();
-        if count > SMALL_TREE {
-            break;
+    let mut count = node.entries.len();
+    // Breadth first, and a folder is counted before its entries are gone through, so few are.
+    let mut waiting = VecDeque::from([node]);
+    while let Some(node) = waiting.pop_front() {
+        for child in node.children() {
+            count += child.entries.len();
+            if count > SMALL_TREE {
+                return count;
+            }
+            waiting.push_back(child);
         }
-        waiting.extend(node.children().map(|child| &**child));
     }
     count
 }
