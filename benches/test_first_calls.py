@@ -1,6 +1,5 @@
 """A new process's first 20 searches, from nothing and from a snapshot, counted in ripgrep scans."""
 
-import itertools
 import json
 import statistics
 import subprocess
@@ -8,12 +7,10 @@ import sys
 
 import pytest
 
-from benches import corpus, peers, queries
-from toolroll import Workspace
+from benches import peers, queries
 
 SEARCHES = 20
 ROUNDS = 3
-SHAPES = ["{0}", "{0}|{1}", r"\b{0}\(", "{0}.*{1}", "struct {0}"]
 
 # Times run from making the toolkit. The interpreter's start and the import come before.
 PROCESS = """
@@ -30,13 +27,9 @@ print(json.dumps([times, time.perf_counter() - start - times[-1], texts]))
 
 
 @pytest.fixture(scope="module")
-def questions(tree):
+def questions(real_searches):
     """The first is for an absent name, so that no answer comes early by filling its page."""
-    paths = Workspace(tree, index="scan").glob("*").paths
-    names = corpus.identifiers(tree, paths, SEARCHES, seed=5)
-    pairs = zip(itertools.cycle(SHAPES), itertools.pairwise(names))
-    drawn = [{"pattern": shape.format(*pair)} for shape, pair in pairs]
-    return [queries.WHOLE_TREE["absent literal"], *drawn]
+    return [queries.WHOLE_TREE["absent literal"], *real_searches[: SEARCHES - 1]]
 
 
 def in_new_process(tree, cache_dir, questions):

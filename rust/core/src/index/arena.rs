@@ -14,6 +14,8 @@ use super::memory::has_headroom;
 pub(super) const MAX_BYTES: usize = 1 << 20;
 /// Each mapping is twice as large as the last, this many times.
 const DOUBLINGS: usize = 4;
+/// The first mappings stay in small pages, so that a small index is not rounded up to a huge one.
+const SMALL_MAPS: usize = 2;
 
 /// A piece of memory taken from an [`Arena`].
 #[derive(Clone, Copy)]
@@ -33,9 +35,23 @@ pub(super) struct Arena {
     maps: Vec<MmapMut>,
     /// How many bytes of the last mapping are taken.
     used: usize,
+    /// Whether new mappings are left in small pages for now.
+    defers_huge_pages: bool,
 }
 
 impl Arena {
+    /// An arena that is about to be filled while a search waits. It takes small pages, since a
+    /// virtual machine can need three times as long to provide huge ones.
+    pub fn for_loading() -> Arena {
+        Arena { defers_huge_pages: true, ..Arena::default() }
+    }
+
+    /// Asks for huge pages from now on. The kernel moves what is there into them in its own time.
+    pub fn finish_loading(&mut self) {
+        self.defers_huge_pages = false;
+        self.maps.iter().skip(SMALL_MAPS).for_each(ask_for_huge_pages);
+    }
+
     /// Zeroed memory, or `None` if the system has no more. `bytes` is a multiple of a cache line.
     pub fn take(&mut self, bytes: usize) -> Option<Extent> {
         if self.maps.last().is_none_or(|map| map.len() - self.used < bytes) {
@@ -43,10 +59,8 @@ impl Arena {
             if !has_headroom() {
                 return None;
             }
-            // Only a hint. A small index is spared the rounding up to a huge page.
-            #[cfg(target_os = "linux")]
-            if self.maps.len() > 1 {
-                _ = map.advise(memmap2::Advice::HugePage);
+            if self.maps.len() >= SMALL_MAPS && !self.defers_huge_pages {
+                ask_for_huge_pages(&map);
             }
             self.maps.push(map);
             self.used = 0;
@@ -65,6 +79,16 @@ impl Arena {
         bytemuck::cast_slice_mut(&mut self.maps[extent.map][extent.start..extent.end])
     }
 }
+
+/// Gives the kernel a hint, which it may ignore.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(map: &MmapMut) {
+    _ = map.advise(memmap2::Advice::HugePage);
+}
+
+/// Does nothing: only Linux takes the hint.
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages(_: &MmapMut) {}
 
 #[cfg(test)]
 mod tests {

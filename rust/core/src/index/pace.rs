@@ -2,9 +2,8 @@
 //!
 //! The builder has a low priority, so searches in a row would keep it from ever finishing. A search
 //! therefore scans only for a trial time. Most that fill their page or are of one folder end within
-//! it. One that does not loads the snapshot, or builds for as long as all earlier searches took, and
-//! starts again. Scanning is wasted once the index is sure to be finished, so the next builds for
-//! several times as long.
+//! it. One that does not loads the snapshot, or builds for a few times as long as the earlier searches
+//! took, and starts again. The index is then finished within a few searches, and little is scanned in vain.
 
 use std::time::Duration;
 
@@ -16,8 +15,10 @@ const TRIAL_DIVISOR: u32 = 16;
 const LOAD_BYTES_PER_MICROSECOND: u64 = 1000;
 /// A search builds for at most this share of the time that it has left.
 const DEADLINE_DIVISOR: u32 = 3;
-/// After a first search has built, the next build for this many times as long as all so far took.
-const GROWTH: u32 = 4;
+/// The first search to build does so for this many times as long as the slow ones before it took.
+const FIRST_GROWTH: u32 = 2;
+/// The same for each search after that.
+const LATER_GROWTH: u32 = 4;
 /// After loading a snapshot, a search indexes the files that have changed for at most this long.
 const AFTER_LOAD: Duration = Duration::from_millis(10);
 
@@ -86,7 +87,7 @@ impl Pace {
             }
             self.snapshot_tried = true;
         }
-        let indexing = if self.has_built { self.total * GROWTH } else { self.total };
+        let indexing = self.total * if self.has_built { LATER_GROWTH } else { FIRST_GROWTH };
         let trial = self.longest / if whole_tree { TRIAL_DIVISOR } else { 2 };
         let contribution = Contribution { trial, limit, wait: self.total, indexing };
         (self.slow_scans >= SLOW_SCANS && trial < limit).then_some(contribution)

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 
 use super::{Column, Store};
+use crate::index::arena::Arena;
 use crate::index::signature::SIZES;
 use crate::index::slab::{Slab, VACANT};
 use crate::tree::ReleasedBlocks;
@@ -40,7 +41,7 @@ impl Store {
         files: Vec<Range<u32>>,
         released: ReleasedBlocks,
     ) -> io::Result<Store> {
-        let mut store = Store { released, ..Store::default() };
+        let mut store = Store { arena: Arena::for_loading(), released, ..Store::default() };
         let mut missing = store.reserve_numbers(files)?;
         // Whether `block` is wanted. Each is so only once.
         let mut claim = |block: u32| missing.get_mut(block as usize).is_some_and(std::mem::take);
@@ -61,6 +62,7 @@ impl Store {
                 store.columns[block as usize] = column;
             }
         }
+        store.arena.finish_loading();
         // A block without a signature would never be a candidate.
         if missing.contains(&true) { Err(corrupt()) } else { Ok(store) }
     }
