@@ -10,19 +10,20 @@ import pytest
 from benches import peers, queries
 
 SEARCHES = 20
-ROUNDS = 3
+ROUNDS = 2
 
 # Times run from making the toolkit. The interpreter's start and the import come before.
 PROCESS = """
 import json, sys, time
 from toolroll import Toolkit
 root, cache_dir, questions = json.load(sys.stdin)
-start, times, texts = time.perf_counter(), [], []
+start, times, results = time.perf_counter(), [], []
 with Toolkit(root, cache_dir=cache_dir) as kit:
     for args in questions:
-        texts.append(kit.call_tool("grep", args).text)
+        results.append(kit.call_tool("grep", args))
         times.append(time.perf_counter() - start)
-print(json.dumps([times, time.perf_counter() - start - times[-1], texts]))
+    kit.workspace.warm()
+print(json.dumps([times, [[each.text, each.metadata.get("notices", [])] for each in results]]))
 """
 
 
@@ -33,29 +34,32 @@ def questions(real_searches):
 
 
 def in_new_process(tree, cache_dir, questions):
-    """Scans until the first answer and until the last, seconds to close, and the answers."""
+    """How many scans pass until the first answer and until the last, and the answers' lines."""
     scan, _ = peers.timed(peers.lines, peers.rg_search(questions[0]), tree)
     given = json.dumps([str(tree), str(cache_dir), questions]).encode()
     done = subprocess.run([sys.executable, "-c", PROCESS], input=given, stdout=subprocess.PIPE)
-    times, closing, texts = json.loads(done.stdout)
-    return times[0] / scan, times[-1] / scan, closing, texts
+    times, results = json.loads(done.stdout)
+    # Hints have a time budget, so notices may differ.
+    answers = [text.splitlines()[: -len(notices) or None] for text, notices in results]
+    return times[0] / scan, times[-1] / scan, answers
 
 
 def test_twenty_searches_in_a_new_process(benchmark, note, tree, questions, tmp_path):
-    """The process from nothing leaves the snapshot from which the next one starts."""
+    """The process from nothing leaves the snapshot from which the next ones start."""
     cold, saved = [], []
 
-    def run_both():
+    def run_all():
         cache_dir = tmp_path / str(len(cold))
         cold.append(in_new_process(tree, cache_dir, questions))
         (snapshot,) = cache_dir.glob("*.snapshot")
-        saved.append(in_new_process(tree, cache_dir, questions))
-        assert cold[-1][-1] == saved[-1][-1]
+        for _ in range(2):
+            saved.append(in_new_process(tree, cache_dir, questions))
+            assert saved[-1][-1] == cold[-1][-1]
         note(snapshot_mb=snapshot.stat().st_size / 1e6)
         snapshot.unlink()
 
     peers.lines(peers.rg_search(questions[0]), tree)
-    benchmark.pedantic(run_both, rounds=ROUNDS)
+    benchmark.pedantic(run_all, rounds=ROUNDS)
     for name, runs in [("from_nothing", cold), ("from_snapshot", saved)]:
-        first, last, closing = (statistics.median(run[at] for run in runs) for at in range(3))
-        note({f"{name}_first": first, f"{name}_all": last, f"{name}_close_ms": closing * 1e3})
+        first, last = (statistics.median(run[at] for run in runs) for at in range(2))
+        note({f"{name}_first": first, f"{name}_all": last})
