@@ -1,7 +1,8 @@
 """What the operations are asked, as plain data. Their answers are in `results`.
 
 A request is built, handed over and not changed again. The classes are not frozen only because a
-frozen one takes several times as long to build, on the path of every call.
+frozen one takes several times as long to build, on the path of every call. They go without `eq` and
+`repr`, since generating those would slow `import toolroll`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from toolroll.config import StrPath
 from toolroll.results.search import GrepMode
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class ReadRequest:
     """A page of a file. `Workspace.read` explains the fields; `offset` and `column` are not 0."""
 
@@ -26,7 +27,7 @@ class ReadRequest:
     shrink_image: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class ListRequest:
     """A page of a folder's tree. `Workspace.list` explains the fields."""
 
@@ -39,7 +40,7 @@ class ListRequest:
     details: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class GlobRequest:
     """A page of the files that match a glob. `timeout` replaces `Limits.search_seconds`."""
 
@@ -53,7 +54,7 @@ class GlobRequest:
     timeout: float | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class GrepRequest:
     """A page of a search of file contents. `Workspace.grep` explains the fields."""
 
@@ -86,7 +87,7 @@ class Edit(NamedTuple):
     replace_all: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class EditFile:
     """A change that makes `edits` in order, all or none.
 
@@ -102,7 +103,7 @@ class EditFile:
     encoding: str | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class InsertLines:
     """A change that puts `text` as whole lines after `line`; 0 is the top."""
 
@@ -111,7 +112,7 @@ class InsertLines:
     text: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class WriteFile:
     """A change that creates a file or replaces its content.
 
@@ -126,14 +127,14 @@ class WriteFile:
     encoding: str | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class DeleteFile:
     """A change that removes a file, or a link itself."""
 
     path: StrPath
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class ApplyPatch:
     """A change given as a Begin/End Patch or a unified diff.
 
@@ -147,7 +148,7 @@ class ApplyPatch:
     always_moves: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class PatchFile:
     """A change given as one file's part of a Begin/End Patch, without envelope or header."""
 
@@ -160,7 +161,7 @@ class PatchFile:
 ChangeRequest = EditFile | InsertLines | WriteFile | DeleteFile | ApplyPatch | PatchFile
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class CommandRequest:
     """A command for bash.
 
@@ -181,7 +182,7 @@ class CommandRequest:
     keep_bytes: int | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class JobRequest:
     """A look at a job: at once, after waiting up to `timeout` for its end, or after killing it."""
 

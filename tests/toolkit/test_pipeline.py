@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import ok, plant, refused
-from toolroll import Limits, ToolError, Toolkit, tool
+from toolroll import Limits, ToolError, Toolkit, profiles, tool
 
 # Hours of work for the backtracking engine, in steps that are each within its limit.
 ENDLESS = {"pattern": r"(a|b|ab)(?=(\w*)\2\1x)"}
@@ -169,3 +169,8 @@ def test_importing_loads_no_framework_and_no_heavy_module(root):
     ).stdout.split()
     assert "toolroll._native" in loaded
     assert not {"asyncio", "httpx", "fsspec", "sqlite3", "difflib", "mcp", "openai"} & set(loaded)
+
+
+def test_a_tool_that_is_offered_unloaded_needs_no_extra():
+    own = profiles.named(None)
+    assert {own.load(name).requires for name in own.without_extras} == {None, "shell"}

@@ -31,6 +31,8 @@ class Profile:
 
     sets: Mapping[str, Sequence[str]]
     load: Callable[[str], Tool[Any]]
+    # Tools that need no optional install, and so can be offered before they are loaded.
+    without_extras: Sequence[str] = ()
     options: WorkspaceOptions = field(default_factory=WorkspaceOptions)
     require_read_before_write: bool = False
     codes: Mapping[ErrorCode, ErrorCode] = field(default_factory=dict)
@@ -61,7 +63,7 @@ def _merged_limits(limits: Limits, *, onto: Limits) -> Limits:
     return replace(onto, **{**changed, "max_output_bytes": limits.max_output_bytes})
 
 
-_OWN = Profile(sets=tools.SETS, load=tools.load)
+_OWN = Profile(sets=tools.SETS, load=tools.load, without_extras=tools.SETS["default"])
 
 
 def named(name: str | None) -> Profile:
