@@ -150,7 +150,7 @@ def test_a_call_is_one_round_trip_or_two_with_approval(make_kit, root, relay, ap
     kit = make_kit(remote=relay.prefix, approve=approve)
     kit.call_tool("read", {"path": "src/ap.py"})
     kit.call_tool("grep", {"pattern": "NEEDLE"})
-    kit.call_tool("glob", {"pattern": "*.py"})
+    kit.call_tool("glob", {"pattern": "src"})
     ok(kit.call_tool("edit", {"path": "AGENTS.md", "old_string": "tabs", "new_string": "x"}))
     assert relay.calls() == ["open", "read", "grep", "glob", *edit]
 

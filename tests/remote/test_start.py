@@ -1,9 +1,7 @@
 """Reaching a far side through real and awkward prefixes, and installing the code there."""
 
-import getpass
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -11,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.shell.processes import eventually
+from tests.remote import sshd
 from tests.support import ok, plant
 from toolroll import Limits, ToolError, Toolkit
 from toolroll.remote import bundle
@@ -181,33 +179,8 @@ def test_a_root_file_system_with_nothing_but_python(make_kit, root, bubblewrap):
 
 @pytest.fixture
 def ssh(tmp_path_factory):
-    """The prefix for an sshd of this user's own, on loopback."""
-    sshd = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin")
-    if not sshd or (os.geteuid() == 0 and not os.path.isdir("/run/sshd")):
-        pytest.skip("needs sshd, and for root its folder /run/sshd")
-    folder = tmp_path_factory.mktemp("ssh")
-    for key in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings = [
-        f"ListenAddress 127.0.0.1:{port}",
-        f"HostKey {folder}/host",
-        f"AuthorizedKeysFile {folder}/user.pub",
-        f"PidFile {folder}/pid",
-        f"Banner {folder}/host.pub",
-        f"SetEnv XDG_CACHE_HOME={folder}",
-        "StrictModes no",
-    ]
-    (folder / "config").write_text("\n".join(settings))
-    with subprocess.Popen([sshd, "-D", "-f", folder / "config", "-E", folder / "log"]) as server:
-        try:
-            eventually((folder / "pid").exists)
-            trust = ["-oStrictHostKeyChecking=no", f"-oUserKnownHostsFile={folder}/known"]
-            login = ["-i", f"{folder}/user", f"-p{port}", f"{getpass.getuser()}@127.0.0.1"]
-            yield ["ssh", "-F", os.devnull, "-oBatchMode=yes", *trust, *login]
-        finally:
-            server.terminate()
+    with sshd.serving(tmp_path_factory.mktemp("ssh")) as prefix:
+        yield prefix
 
 
 def test_through_a_real_sshd(make_kit, root, ssh, sleeper):
