@@ -88,6 +88,13 @@ impl Matcher for Pattern<'_> {
         }
     }
 
+    fn is_match_at(&self, text: &[u8], at: usize) -> Result<bool> {
+        match self {
+            Pattern::Regular(regular) => regular.is_match_at(text, at),
+            Pattern::Backtracking(backtracker) => Ok(backtracker.find_at(text, at)?.is_some()),
+        }
+    }
+
     fn new_captures(&self) -> Result<NoCaptures> {
         Ok(NoCaptures::new())
     }

@@ -188,6 +188,22 @@ impl<'a> Regular<'a> {
         }
     }
 
+    /// Whether [`Regular::find_at`] finds a match. That also searches backwards for where the match
+    /// starts, which after a `.*` is a second pass over the line.
+    pub fn is_match_at(&self, text: &[u8], at: usize) -> Result<bool> {
+        let line = self.trim(text);
+        match &self.compiled {
+            Compiled::Regex(regex)
+                if !self.spans_lines
+                    && at <= line.len()
+                    && line.len() < PORTION_WORK / self.breadth =>
+            {
+                Ok(regex.for_line(line)?.is_match_at(line, at).unwrap_or(false))
+            }
+            _ => Ok(self.find_at(text, at)?.is_some()),
+        }
+    }
+
     /// A place in the first of `lines` that matches (`Confirmed`) or may match (`Candidate`).
     pub fn find_candidate_line(&self, lines: &[u8]) -> Result<Option<LineMatchKind>> {
         if let Compiled::Regex(regex) = &self.compiled

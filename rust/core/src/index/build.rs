@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::indexer::{Attempt, Indexer};
+use super::memory::trim_heap;
 use super::refresh::Refresh;
 use super::shared::Shared;
 use super::snapshot::Snapshot;
@@ -88,6 +89,11 @@ impl Round<'_> {
             deadline.check()?;
             done += batch.len();
             progress(done, stats.files)?;
+        }
+        // The paths of a large tree take a tenth as much as its index, and the heap would keep that.
+        if paths.len() > BATCH_FILES {
+            drop(paths);
+            trim_heap();
         }
         Ok(postponed)
     }

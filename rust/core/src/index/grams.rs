@@ -102,7 +102,7 @@ pub(super) struct Wanted {
 /// work on masks is plain loops over bytes, which the compiler vectorises on any target.
 pub(super) struct GramHasher {
     /// The stretch, filled up with newlines. It is in lower case once the masks are made.
-    text: [u8; STRIDE + OVERHANG],
+    text: [u8; STRIDE + MAX_LANE + OVERHANG],
     /// The length of a lane.
     lane: usize,
     /// The mask of each class. It runs on past the end of each lane, into the next.
@@ -112,14 +112,14 @@ pub(super) struct GramHasher {
 impl GramHasher {
     pub fn new() -> GramHasher {
         GramHasher {
-            text: [0; STRIDE + OVERHANG],
+            text: [0; STRIDE + MAX_LANE + OVERHANG],
             lane: 0,
             masks: [[0; MAX_LANE + OVERHANG]; CLASSES],
         }
     }
 
     /// Calls `each` with the hashes of every gram in `text`, repeats included.
-    #[inline]
+    #[inline(always)]
     pub fn scan(&mut self, text: &[u8], mut each: impl FnMut(u32)) {
         let text = fold_look_alikes(text);
         // Stretches overlap, so that each gram lies wholly in one.
@@ -132,6 +132,7 @@ impl GramHasher {
     }
 
     /// Takes in `stretch`, which is no longer than [`STRIDE`], and makes its masks.
+    #[inline(always)]
     fn classify(&mut self, stretch: &[u8]) {
         self.lane = stretch.len().div_ceil(LANES * OVERHANG) * OVERHANG;
         let text = &mut self.text[..LANES * self.lane + OVERHANG];
@@ -157,7 +158,7 @@ impl GramHasher {
     }
 
     /// Calls `each` with the hashes of the stretch's grams of every one of [`KINDS`], in that order.
-    #[inline]
+    #[inline(always)]
     fn hash_kinds(&self, each: &mut impl FnMut(u32)) {
         // Where in the text each bit of the first 8 bytes of a mask stands.
         let places = std::array::from_fn(|bit| (bit % 8 * self.lane + bit / 8) as u16);
@@ -180,7 +181,7 @@ impl GramHasher {
     }
 
     /// Hashes the `len` bytes at each bit of the mask `starts`, with each of `multipliers`.
-    #[inline]
+    #[inline(always)]
     fn hash_at<const HASHES: usize>(
         &self,
         starts: &[u8],
@@ -189,16 +190,18 @@ impl GramHasher {
         multipliers: [u64; HASHES],
         each: &mut impl FnMut(u32),
     ) {
-        let gram_bits = u64::MAX >> (64 - 8 * len);
+        // Shifted, a multiplier pushes the bytes past the gram out of the product.
+        let multipliers = multipliers.map(|multiplier| multiplier << (64 - 8 * len));
         for (at, &eight) in starts.as_chunks().0.iter().enumerate() {
+            let text = &self.text[8 * at..][..STRIDE + WINDOW];
             let mut bits = u64::from_le_bytes(eight);
             while bits != 0 {
                 // The remainder changes nothing, but lets the compiler drop the bounds checks.
-                let start = (8 * at + usize::from(places[bits.trailing_zeros() as usize])) % STRIDE;
-                let window = self.text[start..].first_chunk();
-                let gram = window.map_or(0, |&window| u64::from_le_bytes(window)) & gram_bits;
+                let start = usize::from(places[bits.trailing_zeros() as usize]) % STRIDE;
+                let window = text[start..].first_chunk();
+                let window = window.map_or(0, |&window| u64::from_le_bytes(window));
                 for multiplier in multipliers {
-                    each((gram.wrapping_mul(multiplier) >> 32) as u32);
+                    each((window.wrapping_mul(multiplier) >> 32) as u32);
                 }
                 bits &= bits - 1;
             }
@@ -207,7 +210,7 @@ impl GramHasher {
 
     /// Calls `each` with the two hashes of every trigram in the first `len` bytes of the stretch.
     /// One starts at nearly every byte, so all are hashed, in 16-bit steps that vectorise well.
-    #[inline]
+    #[inline(always)]
     fn hash_trigrams(&self, len: usize, each: &mut impl FnMut(u32)) {
         const BATCH: usize = 64;
         let count = len.saturating_sub(2);
@@ -235,7 +238,7 @@ impl GramHasher {
 }
 
 /// Makes `mask` say which bytes of `text` pass `test`. Each of `lanes` is a start and its bit.
-#[inline]
+#[inline(always)]
 fn fill_mask(
     mask: &mut [u8],
     text: &[u8],
