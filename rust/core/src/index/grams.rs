@@ -1,6 +1,6 @@
 //! The grams of a text, as hashes.
 //!
-//! A gram is a few bytes in a row, within one line: any three (a *trigram*), or some whose classes
+//! A gram is a few bytes in a row: any three within a line (a *trigram*), or some whose classes
 //! fit one of the [`KINDS`]. Whether they fit depends on those bytes alone. So part of a text has no
 //! gram that the whole lacks, which is all that a search relies on.
 
@@ -8,12 +8,11 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
-use Class::{Any, Digit, Letter, Lower, NotLetter, NotWord, Upper, Word};
+use Class::{Digit, Letter, Lower, NotLetter, NotWord, Upper, Word};
 
 /// A set of bytes. Letters are those of ASCII, and no class holds the newline.
 #[derive(Clone, Copy)]
 enum Class {
-    Any,
     Letter,
     Upper,
     Lower,
@@ -29,36 +28,31 @@ const CLASSES: usize = NotWord as usize + 1;
 
 /// One kind of gram.
 struct Kind {
-    /// The class of each of its bytes.
+    /// The classes of its first bytes. Any bytes may follow.
     classes: &'static [Class],
-    /// How many bits it sets in a signature. Each more than halves the chance that a block without
-    /// the gram seems to have it.
-    hashes: usize,
+    /// The length of each gram that is hashed there. A length that is repeated sets more bits, and
+    /// each halves the chance that a block without the gram seems to have it.
+    lengths: &'static [usize],
 }
 
 /// Every kind of gram but the trigram, those that rule out most blocks first.
 ///
-/// All are hashed in lower case. Case is known from the kind: only `Stat` is a gram of the second,
+/// All are hashed in lower case. Case is known from the kind: only `Stat` is a gram of the first,
 /// and not `stat` or `STAT`. Most kinds are tied to the start or end of a word, so a block has few
 /// of them, while nearly every name or phrase has some. docs/internals/index.md compares other sets.
-const KINDS: [Kind; 13] = [
-    Kind { classes: &[Upper, Lower, Any, Any, Any], hashes: 1 },
-    Kind { classes: &[Upper, Lower, Any, Any], hashes: 3 },
-    Kind { classes: &[Letter, Letter, Letter, NotLetter, Letter, Letter, Letter], hashes: 1 },
-    Kind { classes: &[Letter, Digit, Word, Word, Word], hashes: 1 },
-    Kind { classes: &[Digit, NotWord, Digit, Any], hashes: 2 },
-    Kind { classes: &[Letter, Letter, NotLetter, Letter, Letter, Letter], hashes: 1 },
-    Kind { classes: &[Letter, Letter, Letter, Letter, Letter, NotLetter], hashes: 1 },
-    Kind { classes: &[Letter, Letter, Letter, Letter, Letter], hashes: 1 },
-    Kind { classes: &[Upper, Upper, Upper, Upper], hashes: 1 },
-    Kind { classes: &[Letter, Letter, NotLetter, Letter, Letter], hashes: 1 },
-    Kind { classes: &[Upper, Lower, Any], hashes: 1 },
-    Kind { classes: &[Letter, Letter, Letter, NotWord], hashes: 1 },
-    Kind { classes: &[Letter, Letter, Letter, Letter], hashes: 1 },
+const KINDS: [Kind; 8] = [
+    Kind { classes: &[Upper, Lower], lengths: &[5, 4, 4, 4, 3] },
+    Kind { classes: &[Letter, Letter, Letter, NotLetter, Letter, Letter, Letter], lengths: &[7] },
+    Kind { classes: &[Letter, Digit, Word, Word, Word], lengths: &[5] },
+    Kind { classes: &[Digit, NotWord, Digit], lengths: &[4, 4] },
+    Kind { classes: &[Letter, Letter, NotLetter, Letter, Letter], lengths: &[6, 5] },
+    Kind { classes: &[Letter, Letter, Letter, Letter], lengths: &[5, 4] },
+    Kind { classes: &[Upper, Upper, Upper, Upper], lengths: &[4] },
+    Kind { classes: &[Letter, Letter, Letter, NotWord], lengths: &[4] },
 ];
 
-/// The most hashes of one gram.
-const MAX_HASHES: usize = 3;
+/// The most lengths of one kind.
+const MAX_HASHES: usize = 5;
 /// A gram's bytes are loaded as one number of this many bytes, so none is longer.
 const WINDOW: usize = size_of::<u64>();
 /// How many bytes are hashed at a time: few enough that the buffers stay in the fastest cache.
@@ -126,7 +120,7 @@ impl GramHasher {
         for from in (0..text.len()).step_by(STRIDE - WINDOW) {
             let stretch = &text[from..text.len().min(from + STRIDE)];
             self.classify(stretch);
-            self.hash_kinds(&mut each);
+            self.hash_kinds(&mut |hash, _| each(hash));
             self.hash_trigrams(stretch.len(), &mut each);
         }
     }
@@ -140,58 +134,62 @@ impl GramHasher {
         text[stretch.len()..].fill(b'\n');
         let width = self.lane + OVERHANG;
         // In the order of `Class`.
-        let [any, letter, upper, lower, digit, word, not_letter, not_word] =
+        let [letter, upper, lower, digit, word, not_letter, not_word] =
             self.masks.each_mut().map(|mask| &mut mask[..width]);
         let lanes = || (0..LANES).map(|lane| (lane * self.lane, 1 << lane));
         fill_mask(upper, text, lanes(), |byte| byte.is_ascii_uppercase());
         fill_mask(lower, text, lanes(), |byte| byte.is_ascii_lowercase());
         fill_mask(digit, text, lanes(), |byte| byte.is_ascii_digit());
         fill_mask(word, text, lanes(), |byte| byte == b'_');
-        fill_mask(any, text, lanes(), |byte| byte != b'\n');
+        fill_mask(not_letter, text, lanes(), |byte| byte != b'\n');
         for at in 0..width {
             letter[at] = upper[at] | lower[at];
             word[at] |= letter[at] | digit[at];
-            not_letter[at] = any[at] & !letter[at];
-            not_word[at] = any[at] & !word[at];
+            not_letter[at] &= !letter[at];
+            not_word[at] = not_letter[at] & !word[at];
         }
         text.make_ascii_lowercase();
     }
 
-    /// Calls `each` with the hashes of the stretch's grams of every one of [`KINDS`], in that order.
+    /// Calls `each` with the hashes of the stretch's grams of every one of [`KINDS`], in that order,
+    /// and with where each gram ends. Some run past the end of their line, or of the stretch.
     #[inline(always)]
-    fn hash_kinds(&self, each: &mut impl FnMut(u32)) {
+    fn hash_kinds(&self, each: &mut impl FnMut(u32, usize)) {
         // Where in the text each bit of the first 8 bytes of a mask stands.
         let places = std::array::from_fn(|bit| (bit % 8 * self.lane + bit / 8) as u16);
         let mut starts = [0; MAX_LANE];
         let starts = &mut starts[..self.lane];
-        for (kind, &[first, second, third]) in KINDS.iter().zip(&MULTIPLIERS) {
+        for (kind, multipliers) in KINDS.iter().zip(&MULTIPLIERS) {
             starts.fill(u8::MAX);
             for (offset, &class) in kind.classes.iter().enumerate() {
                 let mask = &self.masks[class as usize][offset..];
                 starts.iter_mut().zip(mask).for_each(|(starts, mask)| *starts &= mask);
             }
-            let len = kind.classes.len();
-            // A loop for each count of hashes, so that the innermost one is unrolled.
-            match kind.hashes {
-                1 => self.hash_at(starts, &places, len, [first], each),
-                2 => self.hash_at(starts, &places, len, [first, second], each),
-                _ => self.hash_at(starts, &places, len, [first, second, third], each),
+            // A loop for each count of lengths, so that the innermost one is unrolled.
+            match *kind.lengths {
+                [a] => self.hash_at(starts, &places, [a], multipliers, each),
+                [a, b] => self.hash_at(starts, &places, [a, b], multipliers, each),
+                [a, b, c, d, e] => {
+                    self.hash_at(starts, &places, [a, b, c, d, e], multipliers, each)
+                }
+                _ => unreachable!("no kind has that many lengths"),
             }
         }
     }
 
-    /// Hashes the `len` bytes at each bit of the mask `starts`, with each of `multipliers`.
+    /// Hashes the grams of `lengths` that start at each bit of the mask `starts`.
     #[inline(always)]
     fn hash_at<const HASHES: usize>(
         &self,
         starts: &[u8],
         places: &[u16; 64],
-        len: usize,
-        multipliers: [u64; HASHES],
-        each: &mut impl FnMut(u32),
+        lengths: [usize; HASHES],
+        multipliers: &[u64; MAX_HASHES],
+        each: &mut impl FnMut(u32, usize),
     ) {
         // Shifted, a multiplier pushes the bytes past the gram out of the product.
-        let multipliers = multipliers.map(|multiplier| multiplier << (64 - 8 * len));
+        let multipliers: [u64; HASHES] =
+            std::array::from_fn(|at| multipliers[at] << (64 - 8 * lengths[at]));
         for (at, &eight) in starts.as_chunks().0.iter().enumerate() {
             let text = &self.text[8 * at..][..STRIDE + WINDOW];
             let mut bits = u64::from_le_bytes(eight);
@@ -200,8 +198,8 @@ impl GramHasher {
                 let start = usize::from(places[bits.trailing_zeros() as usize]) % STRIDE;
                 let window = text[start..].first_chunk();
                 let window = window.map_or(0, |&window| u64::from_le_bytes(window));
-                for multiplier in multipliers {
-                    each((window.wrapping_mul(multiplier) >> 32) as u32);
+                for (multiplier, length) in multipliers.iter().zip(&lengths) {
+                    each((window.wrapping_mul(*multiplier) >> 32) as u32, 8 * at + start + length);
                 }
                 bits &= bits - 1;
             }
@@ -213,13 +211,12 @@ impl GramHasher {
     #[inline(always)]
     fn hash_trigrams(&self, len: usize, each: &mut impl FnMut(u32)) {
         const BATCH: usize = 64;
-        let count = len.saturating_sub(2);
-        for from in (0..count).step_by(BATCH) {
+        for from in (0..len).step_by(BATCH) {
             let text = &self.text[from..from + BATCH + 2];
             let (mut first, mut second) = ([0u16; BATCH], [0u16; BATCH]);
             for at in 0..BATCH {
                 let [a, b, c] = [text[at], text[at + 1], text[at + 2]];
-                // No query has a newline, so all trigrams with one share a hash.
+                // No query has a newline, so all trigrams with one, or past the end, hash to 0.
                 let kept = u16::from((a != b'\n') & (b != b'\n') & (c != b'\n')).wrapping_neg();
                 let hash = |[x, y, z]: [u16; 3]| {
                     let term = |byte: u8, factor| u16::from(byte).wrapping_mul(factor);
@@ -229,7 +226,7 @@ impl GramHasher {
                 first[at] = hash([0x9e37, 0x5bd1, 0x2c1b]);
                 second[at] = hash([0x6a0d, 0xc2b3, 0x85eb]);
             }
-            for (&first, &second) in first.iter().zip(&second).take(count - from) {
+            for (&first, &second) in first.iter().zip(&second) {
                 each(u32::from(first) << 16 | u32::from(second));
                 each(u32::from(second) << 16 | u32::from(first));
             }
@@ -292,8 +289,7 @@ pub(super) fn of_literal(literal: &[Wanted]) -> Vec<u32> {
         }
     }
     let mut hashes = Vec::with_capacity(5 * literal.len());
-    let mut push = |hash| hashes.push(hash);
-    hasher.hash_kinds(&mut push);
-    hasher.hash_trigrams(literal.len(), &mut push);
+    hasher.hash_kinds(&mut |hash, end| hashes.extend((end <= literal.len()).then_some(hash)));
+    hasher.hash_trigrams(literal.len(), &mut |hash| hashes.extend((hash != 0).then_some(hash)));
     hashes
 }
