@@ -90,7 +90,7 @@ impl Round<'_> {
             done += batch.len();
             progress(done, stats.files)?;
         }
-        // The paths of a large tree take a tenth as much as its index, and the heap would keep that.
+        // The heap would keep what the paths and the batches of a large tree took.
         if paths.len() > BATCH_FILES {
             drop(paths);
             trim_heap();

@@ -200,6 +200,9 @@ impl Node {
 
     /// Works out `flags`, `blocks` and `file_names` from the entries.
     pub fn summarise(&mut self) {
+        // Only a node that the index keeps comes here, and it should keep no room to grow.
+        self.names.shrink_to_fit();
+        self.entries.shrink_to_fit();
         self.flags = 0;
         self.blocks = BlockSpans::default();
         self.file_names = NameFilter::default();
