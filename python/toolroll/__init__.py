@@ -1,6 +1,6 @@
 """The tool layer of a coding agent: `Toolkit` for models, `Workspace` for programs."""
 
-from toolroll.config import Config
+from toolroll.config import Config, Sandbox
 from toolroll.errors import ErrorCode, ToolError
 from toolroll.limits import DEFAULT_LIMITS, Limits
 from toolroll.results import ApprovalRequest, ToolResult, ToolSpec
@@ -16,6 +16,7 @@ __all__ = [
     "Config",
     "ErrorCode",
     "Limits",
+    "Sandbox",
     "ToolError",
     "ToolResult",
     "ToolSpec",

@@ -52,6 +52,7 @@ def _toolkit(args: argparse.Namespace) -> Toolkit:
     names = args.usual_tools if args.tools is None else args.tools
     options = WorkspaceOptions(
         deny=args.deny,
+        sandbox=args.sandbox,
         allow_hosts=args.allow_host,
         remote=None if args.remote is None else shlex.split(args.remote),
         remote_python=args.remote_python,
@@ -208,7 +209,7 @@ def _status(found: bool, coverage: Coverage, hint: str | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="toolroll", description="A coding agent's tools.")
     parser.set_defaults(root=".", json=False, profile=None, deny=[], allow_host=[])
-    parser.set_defaults(remote=None, remote_python=None)
+    parser.set_defaults(sandbox=False, remote=None, remote_python=None)
     parser.set_defaults(tools=None, usual_tools="all", no_cache=False, compact=False)
     # Accepted before and after the command. Left unset, the defaults above stand.
     common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
@@ -217,6 +218,7 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--json", action="store_true", help="print JSON")
         each.add_argument("--no-cache", action="store_true", help="use no index snapshot")
     common.add_argument("--deny", action="append", metavar="GLOB", help="paths to keep out of")
+    common.add_argument("--sandbox", action="store_true", help="run commands in a sandbox")
     common.add_argument("--remote", metavar="COMMAND", help="what reaches the root: 'ssh host'")
     common.add_argument("--remote-python", metavar="PATH", help="the Python to use there")
     offer = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)

@@ -17,7 +17,48 @@ Approver = Callable[[ApprovalRequest], Any]
 ChangeHook = Callable[[list[str]], Any]
 
 DEFAULT_SKIP_DIRS = (".git", ".hg", ".svn", ".jj", "node_modules", ".venv", "__pycache__")
+DEFAULT_HIDDEN = tuple(
+    f"~/{name}"
+    for name in (
+        *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", ".netrc", ".pgpass"),
+        *(".aws", ".azure", ".config/gcloud", ".oci", ".kube", ".docker", ".vault-token"),
+        *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli"),
+        *(".npmrc", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
+        *(".terraform.d/credentials.tfrc.json", ".cache/huggingface/token"),
+    )
+)
+PROTECTIONS = ("writes", "network", "hidden", "processes", "deny", "git", "loopback")
 _FSSPEC_METHODS = ("_strip_protocol", "ls", "info", "cat_file")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """The options of the sandbox that commands run in. Relative paths start at the root.
+
+    network   opens the network, though not the Unix sockets of servers outside
+    writable  more paths that commands may write to
+    hidden    paths that neither commands nor file tools may read; it replaces the default list
+    keep_env  variables to pass on although they look like secrets; `*` is a wildcard
+    require   protections without which making the workspace raises
+    """
+
+    network: bool = False
+    writable: Sequence[StrPath] = ()
+    hidden: Sequence[StrPath] = DEFAULT_HIDDEN
+    keep_env: Sequence[str] = ()
+    require: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _flag("network", self.network)
+        for name in ("writable", "hidden", "keep_env", "require"):
+            items = strings(getattr(self, name))
+            if not all(isinstance(item, str) and item and "\0" not in item for item in items):
+                raise ValueError(f"{name} must hold text that is not empty and has no NUL")
+            object.__setattr__(self, name, items)
+        if unknown := [name for name in self.require if name not in PROTECTIONS]:
+            raise ValueError(f"require takes {', '.join(PROTECTIONS)}, not {unknown[0]!r}")
+        if self.network and "network" in self.require:
+            raise ValueError("network=True turns off the protection that require names")
 
 
 class WorkspaceOptions(TypedDict, total=False):
@@ -33,6 +74,7 @@ class WorkspaceOptions(TypedDict, total=False):
     env: Mapping[str, str | None] | None
     persistent_shell: bool
     launcher: Sequence[str]
+    sandbox: bool | Sandbox | None
     allow_hosts: Iterable[str]
     memory: Any
     backend: Any
@@ -60,11 +102,15 @@ class WorkspaceConfig:
     remote: tuple[str, ...] = ()
     remote_python: str | None = None
     cache_dir: str | None = None
+    sandbox: Sandbox | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(WorkspaceConfig):
-    """A toolkit's resolved options. `tools` are the names on offer, in order."""
+    """A toolkit's resolved options. `tools` are the names on offer, in order.
+
+    `protections` names those that the sandbox has in force.
+    """
 
     tools: tuple[str, ...]
     profile: str | None
@@ -72,6 +118,7 @@ class Config(WorkspaceConfig):
     require_read_before_write: bool
     on_change: ChangeHook | None
     compact: bool = False
+    protections: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("approve", "on_change"):
@@ -119,7 +166,19 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
         remote=remote,
         remote_python=options.get("remote_python"),
         cache_dir=None if backend is not None else _cache_dir(options, roots),
+        sandbox=_sandbox(options),
     )
+
+
+def _sandbox(options: WorkspaceOptions) -> Sandbox | None:
+    given = options.get("sandbox")
+    if given is None or given is False:
+        return None
+    if given is not True and not isinstance(given, Sandbox):
+        raise TypeError(f"sandbox must be True, False or a Sandbox, not {given!r}")
+    if options.get("backend") is not None:
+        raise ValueError("sandbox and backend cannot be used together: a backend runs no commands")
+    return Sandbox() if given is True else given
 
 
 def _remote_prefix(options: WorkspaceOptions) -> tuple[str, ...]:

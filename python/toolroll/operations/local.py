@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from toolroll.results.extras import Passage, RecallResult
     from toolroll.shell.outcome import CommandOutcome, Saved
     from toolroll.shell.runner import Shell
+    from toolroll.shell.sandbox.enclosure import SandboxEnclosure
+    from toolroll.shell.sandbox.policy import Policy
     from toolroll.storage.fsspec.volume import Volume
 
 
@@ -65,19 +67,30 @@ class LocalOperations:
 
             volume = Volume(config.backend, os.fspath(given_root), config.root)
             source = FsspecSource(volume)
-        self._engine = engine = _native.Engine(config, source)
+        policy = None
+        if config.sandbox is not None:
+            from toolroll.shell.sandbox.policy import Policy
+
+            policy = Policy(config, config.sandbox)
+        self._engine = engine = _native.Engine(
+            policy.for_file_tools() if policy else config, source
+        )
         self._seen = SeenFiles()
         # None of these refers back to `self`, so that dropping it frees the index at once.
         self._own_changes = PerProcess(partial(_new_changes, config, engine, volume, self._seen))
-        self._own_shell = PerProcess(partial(_new_shell, config, engine))
+        self._own_shell = PerProcess(partial(_new_shell, config, engine, policy))
         self._own_notes = PerProcess(partial(_new_notes, engine))
         self._closed = False
+        if policy:
+            self._open_sandbox()
 
     def locate(self, path: StrPath) -> PathInfo:
-        location = self._engine.locate(path)
+        location = self._engine.locate(self._host_path(path))
         return PathInfo(location.path, location.resolved, location.kind)
 
     def read(self, request: ReadRequest) -> ReadResult:
+        if self.config.sandbox:
+            request = replace(request, path=self._host_path(request.path))
         try:
             found = self._engine.read(request, cancellation.flag())
             page = found.page
@@ -102,24 +115,31 @@ class LocalOperations:
         return self._engine.read(request, cancellation.flag()).page
 
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
-        return self._engine.read_bytes(self._engine.locate(path), max_bytes)
+        return self._engine.read_bytes(self._engine.locate(self._host_path(path)), max_bytes)
 
     def read_text(self, path: StrPath, max_bytes: int) -> str:
-        return read_text(self._engine, self._engine.locate(path), max_bytes).text
+        location = self._engine.locate(self._host_path(path))
+        return read_text(self._engine, location, max_bytes).text
 
     def list(self, request: ListRequest) -> ListResult:
+        if self.config.sandbox:
+            request = replace(request, path=self._host_path(request.path))
         try:
             return self._engine.list(request, cancellation.flag())
         except ToolError as error:
             raise suggestions.explain(self._engine, request.path, error) from None
 
     def glob(self, request: GlobRequest) -> GlobResult:
+        if self.config.sandbox:
+            request = replace(request, paths=[*map(self._host_path, request.paths)])
         try:
             return self._engine.glob(request, cancellation.flag())
         except ToolError as error:
             raise suggestions.explain(self._engine, request.paths[0], error) from None
 
     def grep(self, request: GrepRequest) -> GrepResult:
+        if self.config.sandbox:
+            request = replace(request, paths=[*map(self._host_path, request.paths)])
         try:
             return self._engine.grep(request, cancellation.flag())
         except ToolError as error:
@@ -142,10 +162,11 @@ class LocalOperations:
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         self._engine.warm(progress, cancellation.flag())
-        return self._engine.status()
+        return self.status()
 
     def status(self) -> IndexStatus:
-        return self._engine.status()
+        status, sandbox = self._engine.status(), self._sandbox()
+        return replace(status, sandbox=sandbox.protections()) if sandbox else status
 
     def change(
         self, request: ChangeRequest, *, require_read: bool = False, dry_run: bool = False
@@ -208,6 +229,24 @@ class LocalOperations:
         if notes := self._own_notes.take():
             notes.close()
 
+    def _sandbox(self) -> "SandboxEnclosure | None":
+        return self._own_shell.get().sandbox if self.config.sandbox else None
+
+    def _open_sandbox(self) -> None:
+        """Makes the sandbox at once, so that a machine which cannot give it raises to the host."""
+        try:
+            self._shell().connect()
+            if sandbox := self._sandbox():
+                sandbox.check_required()
+        except BaseException:
+            self.close()
+            raise
+
+    def _host_path(self, path: StrPath) -> StrPath:
+        """`path`, or its place on the host if it names a file in the sandbox's own /tmp."""
+        sandbox = self._sandbox()
+        return sandbox.host_path(os.fspath(path)) if sandbox else path
+
     def _changes(self) -> "ChangeService":
         self._require_open()
         return self._own_changes.get()
@@ -250,10 +289,20 @@ def _new_changes(
     return ChangeService(config, engine, volume, seen)
 
 
-def _new_shell(config: WorkspaceConfig, engine: _native.Engine) -> "Shell":
+def _new_shell(config: WorkspaceConfig, engine: _native.Engine, policy: "Policy | None") -> "Shell":
     from toolroll.shell.runner import Shell
 
-    return Shell(config, engine.allow_reading)
+    if policy is None:
+        return Shell(config, engine.allow_reading)
+    from toolroll.shell.sandbox.enclosure import SandboxEnclosure
+
+    sandbox = SandboxEnclosure(policy)
+    try:
+        engine.allow_reading(sandbox.folder)
+        return Shell(config, engine.allow_reading, sandbox)
+    except BaseException:
+        sandbox.close()
+        raise
 
 
 def _new_notes(engine: _native.Engine) -> "Notes":

@@ -22,6 +22,7 @@ def tool(
         timeout = _time(config.limits.bash_seconds, unit)
         return (
             f"Run a command in bash, without stdin, {folder}. {gives} Default timeout: {timeout}."
+            f"{running.sandbox_limits(config)}"
         )
 
     return Tool(

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolroll.concurrency import cancellation
-from toolroll.config import WorkspaceConfig
+from toolroll.config import WorkspaceConfig, strings
 from toolroll.errors import ToolError
 from toolroll.remote import bundle
 from toolroll.remote.channel import ChannelError, wait_for
@@ -64,6 +64,9 @@ def launch(config: WorkspaceConfig) -> tuple[Transport, bytes]:
     """A transport whose far end is a server, and what has been read of that server's output."""
     mark = secrets.token_hex(16)
     roots = [config.root, *config.extra_roots]
+    if config.sandbox:  # The code must not be kept where a sandboxed command could change it.
+        for path in strings(config.sandbox.writable):
+            roots.append(path if path.startswith("~") else os.path.join(config.root, path))
     seconds = config.limits.remote_seconds
     arguments = (mark, bundle.digest(), bundle.version(), roots, seconds)
     loader = Path(__file__).with_name("loader.py").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolroll.results import Image
+from toolroll.results.shell import Protection
 
 __all__ = [
     "Coverage",
@@ -226,6 +227,8 @@ class IndexStatus:
     `pending` those of them that every search still reads. `recent` counts those that were indexed
     within two seconds of a write, which a snapshot leaves out. `snapshot` is the path of the one
     that was loaded or last saved, and `snapshot_error` says why the last could not be saved.
+
+    `sandbox` has each of the sandbox's protections by name, and is None without a sandbox.
     """
 
     mode: Literal["watch", "sweep", "scan"]
@@ -238,3 +241,4 @@ class IndexStatus:
     recent: int = 0
     snapshot: str | None = None
     snapshot_error: str | None = None
+    sandbox: Mapping[str, Protection] | None = None

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-__all__ = ["BashResult", "Job"]
+__all__ = ["BashResult", "Job", "Protection"]
+
+
+@dataclass(frozen=True, slots=True)
+class Protection:
+    """One of a sandbox's protections: whether it is in force, and by what means or why not."""
+
+    enforced: bool
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from toolroll.config import WorkspaceConfig
@@ -74,9 +74,15 @@ class Invocation:
 
 
 class InvocationBuilder:
-    """Makes each command's `Invocation`, from the workspace's settings and the request."""
+    """Makes each command's `Invocation`, from the workspace's settings and the request.
 
-    def __init__(self, config: WorkspaceConfig) -> None:
+    `inherited` gives the host's variables that a command starts from.
+    """
+
+    def __init__(
+        self, config: WorkspaceConfig, inherited: Callable[[], Mapping[bytes, bytes]]
+    ) -> None:
+        self._inherited = inherited
         self._base_changes = _encode_env({**_UNATTENDED, **config.env})
         self._launcher = [_encode(word, "launcher") for word in config.launcher]
         if self._launcher:
@@ -88,7 +94,7 @@ class InvocationBuilder:
     ) -> Invocation:
         """The invocation of `request`. `exports` are those of the persistent session."""
         command_changes = {**exports, **_encode_env(request.env)}
-        base = _with_changes(os.environb, {**self._base_changes, b"PWD": cwd})
+        base = _with_changes(self._inherited(), {**self._base_changes, b"PWD": cwd})
         variables = _with_changes(base, command_changes)
         command = _checked_command(request.command)
         bash = [self._bash, b"--norc", b"-c", b"--"]

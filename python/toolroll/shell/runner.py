@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from toolroll import _native
 from toolroll.concurrency import cancellation
@@ -27,6 +28,9 @@ from toolroll.shell.session import SessionState
 from toolroll.shell.streams import clean
 from toolroll.shell.supervisor_client import SupervisorClient
 
+if TYPE_CHECKING:
+    from toolroll.shell.sandbox.enclosure import SandboxEnclosure
+
 # How long processes that outlive the shell get to finish, such as the tee of `> >(tee log)`.
 _LINGER_SECONDS = 0.1
 # How long a shell that was never closed holds up exit. The supervisor finishes the work alone.
@@ -38,22 +42,35 @@ class Shell:
     """Runs commands. It starts nothing until the first, and any thread may call it.
 
     `allow_reading` is given each folder of saved output. A method's `cwd` is absolute and already
-    confined; None is the root, or the session's folder.
+    confined; None is the root, or the session's folder. Commands run in `sandbox` if there is one.
     """
 
-    def __init__(self, config: WorkspaceConfig, allow_reading: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        config: WorkspaceConfig,
+        allow_reading: Callable[[str], None],
+        sandbox: "SandboxEnclosure | None" = None,
+    ) -> None:
+        self.sandbox = sandbox
         limits = config.limits
         self._root = os.fsencode(config.root)
         self._persistent = config.persistent_shell
         self._capture_bytes = limits.bash_capture_bytes
         self._has_launcher = bool(config.launcher)
-        self._invocations = InvocationBuilder(config)
+        inherited = sandbox.environment.inherited if sandbox else lambda: os.environb
+        self._invocations = InvocationBuilder(config, inherited)
         self._session = SessionState(self._root)
         self._jobs = JobTable(limits.max_jobs)
-        self._supervisor = SupervisorClient(limits.kill_grace_seconds)
+        self._supervisor = SupervisorClient(limits.kill_grace_seconds, sandbox)
         register = partial(_register_folder, self._supervisor, allow_reading)
-        self._folder = OutputFolder(config.root, limits.bash_spill_bytes, register)
+        parent = sandbox.folder if sandbox else None
+        self._folder = OutputFolder(config.root, limits.bash_spill_bytes, register, parent)
         weakref.finalize(self, self._supervisor.close, _UNCLOSED_SECONDS)
+
+    def connect(self) -> None:
+        """Starts the supervisor now, and not at the first command, to see that it can be."""
+        with self._explaining_start_errors():
+            run_uninterrupted(lambda _: self._supervisor.connect(), None, lambda: None)
 
     def run(
         self, request: CommandRequest, cwd: bytes | None, listener: Listener | None
@@ -61,7 +78,7 @@ class Shell:
         """Returns when the shell exits or is ended. What it left running becomes a job."""
         process, notices = self._prepare(request, cwd)
         work = partial(self._run, request, process, notices)
-        return run_uninterrupted(work, listener, process.stop)
+        return self._explained(run_uninterrupted(work, listener, process.stop))
 
     def start(self, request: CommandRequest, cwd: bytes | None) -> CommandOutcome:
         """Starts a job."""
@@ -71,7 +88,7 @@ class Shell:
 
     def read_job(self, job: str, wait_seconds: float | None) -> CommandOutcome:
         """A job's output since it was last read, once the job or the wait has ended."""
-        return self._jobs.find(job).read(wait_seconds)
+        return self._explained(self._jobs.find(job).read(wait_seconds))
 
     def kill(self, job: str) -> CommandOutcome:
         """Ends a job, and then reads it."""
@@ -189,6 +206,12 @@ class Shell:
             return None if has_launcher else process.last_code
 
         return self._jobs.add(request.command, process, exit_code)
+
+    def _explained(self, outcome: CommandOutcome) -> CommandOutcome:
+        """`outcome`, with a notice if it looks as if the sandbox made the command fail."""
+        if self.sandbox is None:
+            return outcome
+        return replace(outcome, notices=outcome.notices + self.sandbox.explain(outcome))
 
     def _job_limit_reason(self) -> str:
         return f"{self._jobs.limit} jobs are running, the limit; kill one first"

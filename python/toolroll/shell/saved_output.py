@@ -21,10 +21,13 @@ class OutputFolder:
     """A workspace's private temporary folder, made outside `root` when a file is first needed.
 
     `cap_bytes` is the most that one file holds. `register` is given each new folder, to allow
-    reading it and to see to its removal.
+    reading it and to see to its removal. `parent` is where to make it, if not in the usual place.
     """
 
-    def __init__(self, root: str, cap_bytes: int, register: Callable[[str], None]) -> None:
+    def __init__(
+        self, root: str, cap_bytes: int, register: Callable[[str], None], parent: str | None = None
+    ) -> None:
+        self._parent = parent
         self.cap_bytes = cap_bytes
         self._root = root
         self._register = register
@@ -62,7 +65,7 @@ class OutputFolder:
         usable = [place for place in places if os.access(place, os.W_OK | os.X_OK)]
         outside = [each for each in usable if os.path.commonpath([each, self._root]) != self._root]
         with NO_FORK:
-            path = tempfile.mkdtemp(prefix="toolroll-", dir=(outside or places)[0])
+            path = tempfile.mkdtemp(prefix="toolroll-", dir=self._parent or (outside or places)[0])
         try:
             self._register(path)
         except BaseException:

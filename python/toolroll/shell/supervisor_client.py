@@ -38,6 +38,9 @@ class Enclosure(Protocol):
     def refresh(self) -> None:
         """Brings the sandbox up to date, before each command. Raises OSError if it cannot."""
 
+    def close(self) -> None:
+        """Releases the sandbox, once its supervisor has been told to end."""
+
 
 class SupervisorClient:
     """The connection to a supervisor, which it starts on first use and again if it was killed.
@@ -59,12 +62,18 @@ class SupervisorClient:
         # Reentrant, because the garbage collector may call `close` on a thread that holds it.
         self._lock = threading.RLock()
 
+    def connect(self) -> None:
+        """Starts the supervisor if need be, and brings its sandbox up to date."""
+        with self._lock:
+            self._connected()
+            if self._enclosure:
+                self._enclosure.refresh()
+
     def borrow_keeper(self) -> socket.socket:
         """A channel to a keeper that has no command: an idle one if any is alive, or a new one."""
         with self._lock:
             if self._enclosure:
-                self._connected()
-                self._enclosure.refresh()
+                self.connect()
             while self._idle:
                 channel = self._idle.pop()
                 if not is_readable(channel):
@@ -106,6 +115,8 @@ class SupervisorClient:
             self._disconnect(wait_seconds)
             while self._folders:
                 shutil.rmtree(self._folders.pop(), ignore_errors=True)
+            if self._enclosure:
+                self._enclosure.close()
 
     def _connected(self) -> socket.socket:
         """The socket to a live supervisor, which is started if need be."""

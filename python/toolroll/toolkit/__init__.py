@@ -49,6 +49,7 @@ class Toolkit:
         self.workspace = Workspace(root, **surface.merged_options(options))
         workspace_config = operations_of(self.workspace).config
         offered = select(surface, workspace_config, tools, exclude)
+        sandbox = self.workspace.status().sandbox if workspace_config.sandbox else None
         self.config = Config(
             **vars(workspace_config),
             tools=tuple(offered),
@@ -57,6 +58,7 @@ class Toolkit:
             require_read_before_write=require_read_before_write,
             on_change=on_change,
             compact=compact,
+            protections=tuple(name for name, each in (sandbox or {}).items() if each.enforced),
         )
         self._pipeline = Pipeline(self.workspace, self.config, surface, offered)
 

@@ -36,7 +36,7 @@ def describe(config: Config) -> str:
     return (
         f"Run a command in bash, without stdin or a terminal. {carrying} "
         f"Output past {config.limits.bash_lines} lines or {config.limits.max_output_bytes} bytes "
-        "is cut in the middle and saved to a file."
+        f"is cut in the middle and saved to a file.{running.sandbox_limits(config)}"
     )
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from toolroll.concurrency import cancellation, threads
+from toolroll.config import Config
 from toolroll.requests import CommandRequest
 from toolroll.shell.outcome import CommandOutcome, Listener
 from toolroll.tools.definition import Call
@@ -71,3 +72,22 @@ def _ignoring_errors(listener: Listener) -> Listener:
             _log.warning("on_output raised, so it gets no more of this call", exc_info=True)
 
     return listen
+
+
+def sandbox_limits(config: Config) -> str:
+    """What a tool's description says of the sandbox, after a blank. Empty if there is none."""
+    if config.sandbox is None:
+        return ""
+    others = [*config.extra_roots, *map(str, config.sandbox.writable)]
+    rules = [f"writes only in {', '.join(['the root', *others])} and $TMPDIR"]
+    if not config.sandbox.network:
+        has_loopback = "loopback" in config.protections
+        rules.append(
+            "no network, but servers started here work on localhost"
+            if has_loopback
+            else "no network, not even localhost"
+        )
+    rules.append("no credentials or sudo")
+    if "git" in config.protections:
+        rules.append("git hooks and config are read-only")
+    return f" Sandboxed: {'; '.join(rules)}."

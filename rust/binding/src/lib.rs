@@ -14,6 +14,8 @@ mod panic;
 mod py_file_system;
 mod requests;
 mod results;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod values;
 
 use pyo3::prelude::*;

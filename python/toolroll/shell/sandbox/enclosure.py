@@ -1,0 +1,192 @@
+"""The host's side of a sandbox: its temporary folder, and the warden that enforces it."""
+
+import errno
+import os
+import shutil
+import socket
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+from toolroll import _native
+from toolroll.concurrency.interpreter import start_python
+from toolroll.results.shell import Protection
+from toolroll.shell.outcome import CommandOutcome
+from toolroll.shell.sandbox import hints, protections
+from toolroll.shell.sandbox.denied import DeniedPaths
+from toolroll.shell.sandbox.environment import Environment
+from toolroll.shell.sandbox.helper.plan import Plan, SetupError, is_within
+from toolroll.shell.sandbox.policy import Policy, outermost, unavailable
+from toolroll.shell.supervisor import wire
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_ANSWER_SECONDS = 30.0
+
+
+class SandboxEnclosure:
+    """One process's sandbox for a workspace: the `Enclosure` of its supervisor.
+
+    `folder` is private and lasts until `close`. Commands can read it, and write to `temporary` and
+    the caches inside it. The supervisor's client calls `start` and `refresh` under its lock.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.folder = _make_folder(policy.writable)
+        self.temporary = os.path.join(self.folder, "tmp")
+        self._caches = caches = os.path.join(self.folder, "cache")
+        self._writable = outermost([*policy.writable, self.temporary, caches])
+        self._kept_in_tmp = policy.needed_in_tmp(self.folder)
+        self._read_only = policy.read_only()
+        self._denied = DeniedPaths(policy.config) if policy.config.deny else None
+        self._channel: socket.socket | None = None
+        self.environment = Environment(
+            policy.options.keep_env, self.temporary, caches, policy.writable
+        )
+
+    @property
+    def replaces_tmp(self) -> bool:
+        """Whether commands see the temporary folder as /tmp."""
+        return self.policy.using.mounts and self._kept_in_tmp is not None
+
+    def start(self, arguments: list[str], stdin: int) -> int:
+        """Starts the warden and its supervisor, and returns the warden's pid.
+
+        The first start is also the probe: it is tried again without each mechanism that fails.
+        """
+        self._make_folders()
+        policy = self.policy
+        while True:
+            try:
+                pid = self._start_warden(arguments, stdin)
+            except SetupError as error:
+                if policy.settled:
+                    raise OSError(errno.EIO, f"the sandbox could not be made: {error}") from None
+                policy.do_without(error.step, str(error))
+            else:
+                policy.settled = True
+                return pid
+
+    def refresh(self) -> None:
+        """Hides what has appeared or been replaced since the last command."""
+        if self.policy.using.mounts:
+            unreadable = self.policy.real_hidden() + (self._denied.find() if self._denied else [])
+            try:
+                self._ask("cover", unreadable, self._read_only)
+            except SetupError as error:
+                raise OSError(errno.EIO, f"the sandbox could not be updated: {error}") from None
+
+    def protections(self) -> dict[str, Protection]:
+        """Each protection by name, once a first start has shown what can be had."""
+        return protections.report(self.policy, self._denied is None or self._denied.complete)
+
+    def check_required(self) -> None:
+        """Raises if a protection that the host requires is not in force."""
+        report = self.protections()
+        for name in self.policy.options.require:
+            if not report[name].enforced:
+                raise unavailable(f"{name} is required, but {report[name].reason}")
+
+    def explain(self, outcome: CommandOutcome) -> tuple[str, ...]:
+        """A notice of the rules that a failed command may have run into."""
+        return hints.explain(outcome, self.policy, self.replaces_tmp)
+
+    def host_path(self, path: str) -> str:
+        """Where the host finds the file that a command knows as `path`, if that is in its /tmp."""
+        if not self.replaces_tmp or not is_within(path, ["/tmp"]):
+            return path
+        below = path.removeprefix("/tmp")
+        moved = self.temporary + below
+        is_kept = below.lstrip("/").partition("/")[0] in (self._kept_in_tmp or ())
+        return moved if not is_kept and os.path.lexists(moved) else path
+
+    def close(self) -> None:
+        """Lets the warden go, and removes the folder."""
+        self._hang_up()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _make_folders(self) -> None:
+        """Makes what is missing of the folder, which a cleaner of /tmp may have removed."""
+        for path in (self.folder, self.temporary, self._caches):
+            with suppress(FileExistsError):
+                os.mkdir(path, 0o700)
+            if os.lstat(path).st_uid != os.geteuid():
+                raise OSError(errno.EEXIST, "another user has taken the sandbox's folder", path)
+
+    def _start_warden(self, arguments: list[str], stdin: int) -> int:
+        policy = self.policy
+        plan = Plan(
+            library=_native.__file__,
+            folder=self.folder,
+            temporary=self.temporary,
+            writable=self._writable,
+            hidden=() if policy.using.mounts else self._hidden_by_landlock(),
+            kept_in_tmp=self._kept_in_tmp,
+            open_network=policy.options.network,
+        )
+        self._hang_up()
+        self._channel, theirs = socket.socketpair()
+        self._channel.settimeout(_ANSWER_SECONDS)
+        with theirs:
+            theirs.settimeout(None)
+            module = "shell.sandbox.helper.main"
+            warden = start_python(_PACKAGE, module, arguments, stdin=stdin, output=theirs.fileno())
+        try:
+            (abi,) = self._ask("plan", tuple(plan), tuple(policy.using))
+            if policy.settled and abi != policy.using.landlock:
+                raise SetupError("landlock", "Landlock is no longer to be had")
+        except BaseException:
+            warden.kill()
+            warden.wait()
+            raise
+        policy.using = policy.using._replace(landlock=abi)
+        warden.returncode = 0  # The supervisor's client reaps it by its pid.
+        return warden.pid
+
+    def _hidden_by_landlock(self) -> tuple[str, ...]:
+        """The hidden paths outside the writable folders. Raises if one exists inside them."""
+        hidden = self.policy.real_hidden()
+        for path in hidden:
+            if is_within(path, self._writable) and os.path.exists(path):
+                raise unavailable(
+                    f"{path} is hidden but in a writable folder, which takes user namespaces. "
+                    "Change the root, writable, hidden or cache_dir"
+                )
+        return tuple(path for path in hidden if not is_within(path, self._writable))
+
+    def _ask(self, *request: Any) -> list[Any]:
+        """Sends the warden a request, and returns the details of its answer."""
+        kind = "closed"
+        details: list[Any] = []
+        try:
+            if self._channel:
+                with suppress(OSError):
+                    wire.send(self._channel, *request)
+                (kind, *details), _ = wire.receive(self._channel)
+        finally:
+            if kind == "closed":  # A late answer must not be taken for the next request's.
+                self._hang_up()
+        if kind == "closed":
+            raise SetupError("basics", "its helper process did not answer")
+        if kind == "failed":
+            raise SetupError(*details)
+        return details
+
+    def _hang_up(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel:
+            with suppress(OSError):
+                channel.shutdown(socket.SHUT_RDWR)
+            channel.close()
+
+
+def _make_folder(writable: tuple[str, ...]) -> str:
+    """Makes the sandbox's own folder, where commands cannot move it if there is such a place.
+
+    The host's TMPDIR comes last, since a long one leaves no room for the name of a Unix socket.
+    """
+    places = map(os.path.realpath, ("/tmp", "/var/tmp", os.environ.get("TMPDIR", "/dev/shm")))
+    for place in sorted(places, key=lambda place: is_within(place, writable)):
+        with suppress(OSError):
+            return tempfile.mkdtemp(prefix="toolroll-", dir=place)
+    raise unavailable("there is no writable temporary folder")

@@ -1,0 +1,161 @@
+"""The file system as commands see it, made of mounts in the warden's mount namespace."""
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+
+from . import linux
+from .plan import Plan, is_within
+
+# The devices that commands may use. Root could otherwise open a disk, which it owns.
+DEVICES = tuple(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty"))
+
+_DEVICE_LINKS = {
+    "ptmx": "pts/ptmx",
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+}
+# An empty folder that nobody may open. It is mounted over each folder that must not be read.
+_CLOSED = "/dev/.closed"
+# What a remount gives for a mount that another covers, or that this user cannot reach.
+_OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.EACCES)
+_SEALED = linux.READ_ONLY | linux.NO_DEVICES
+
+
+class View:
+    """Makes everything read-only but the plan's writable paths, with a /dev and /tmp of its own."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._pinned: set[tuple[int, int]] = set()
+        self._pins_made = 0
+        linux.make_mounts_private()
+        for path in plan.writable:
+            if path != "/":
+                linux.bind(path, path)
+        self._seal_all_but(plan.writable)
+        self._replace_dev()
+        if plan.kept_in_tmp is not None:
+            self._replace_tmp(plan.kept_in_tmp)
+
+    def cover(self, unreadable: Iterable[str], read_only: Iterable[str]) -> None:
+        """Protects those of the paths that exist and are not yet protected.
+
+        It is called before each command, since a mount is lost when the host replaces its file.
+        """
+        for path in read_only:
+            if _mode(path) and not os.statvfs(path).f_flag & os.ST_RDONLY:
+                self._pin_folders_above(path)
+                linux.bind(path, path)
+                linux.add_mount_flags(path, linux.READ_ONLY)
+        for path in unreadable:
+            if (mode := _mode(path)) is None:
+                continue
+            # /dev/null cannot be opened on a mount without devices.
+            mask = _CLOSED if stat.S_ISDIR(mode) else "/dev/null"
+            with suppress(FileNotFoundError):
+                if not os.path.samefile(path, mask):
+                    self._pin_folders_above(path)
+                    linux.bind(mask, path)
+                    linux.add_mount_flags(path, _SEALED)
+
+    def release_folder(self) -> None:
+        """Undoes the mounts in the sandbox's own folder, which could not be removed under them."""
+        if self._plan.kept_in_tmp is not None:
+            linux.detach("/tmp")
+        for path in self._plan.writable:
+            if is_within(path, [self._plan.folder]):
+                linux.detach(path)
+
+    def _seal_all_but(self, writable: tuple[str, ...]) -> None:
+        with open("/proc/self/mountinfo", "rb") as table:
+            points = {_unescape(line.split(b" ")[4]) for line in table}
+        for point in points:
+            if not is_within(point, writable):
+                try:
+                    # The new /dev takes its devices from the old.
+                    is_dev = is_within(point, ["/dev"])
+                    linux.add_mount_flags(point, linux.READ_ONLY if is_dev else _SEALED)
+                except OSError as error:
+                    if error.errno not in _OUT_OF_REACH or point == "/":
+                        raise
+
+    def _replace_dev(self) -> None:
+        """Mounts a /dev that has only `DEVICES`, what is writable, and terminals of its own."""
+        wanted = [path for path in self._plan.writable if is_within(path, ["/dev"])]
+        if "/dev" in wanted:
+            wanted = [f"/dev/{name}" for name in os.listdir("/dev") if name not in _DEVICE_LINKS]
+        sources = _open_existing({*DEVICES, *wanted} - {"/dev/pts"})
+        linux.mount("tmpfs", "/dev", linux.NO_SETUID, "mode=755")
+        _bind_opened(sources)
+        for name, target in _DEVICE_LINKS.items():
+            os.symlink(target, f"/dev/{name}")
+        os.makedirs("/dev/pts", exist_ok=True)
+        linux.mount("devpts", "/dev/pts", linux.NO_SETUID, "newinstance,ptmxmode=0666,mode=620")
+        # Pins are kept in a file system that only this process can reach, as its working folder.
+        os.mkdir(_CLOSED)
+        linux.mount("tmpfs", _CLOSED, 0)
+        os.chdir(_CLOSED)
+        linux.mount("tmpfs", _CLOSED, _SEALED, "mode=000")
+        linux.add_mount_flags("/dev", linux.READ_ONLY)
+
+    def _replace_tmp(self, kept: tuple[str, ...]) -> None:
+        """Mounts the temporary folder on /tmp, and puts the `kept` names back in it."""
+        sources = _open_existing(f"/tmp/{name}" for name in kept)
+        linux.bind(self._plan.temporary, "/tmp")
+        for path in sources:
+            if os.path.islink(path):  # A command of an earlier supervisor left it.
+                os.unlink(path)
+        _bind_opened(sources)
+
+    def _pin_folders_above(self, path: str) -> None:
+        """Keeps commands from renaming the folders that lead to `path`, and so from replacing it.
+
+        A folder cannot be renamed while it is a mount point anywhere in the namespace. The mount is
+        made on a second view of it, because in the first it would stop renames into the folder.
+        """
+        writable = self._plan.writable
+        while (path := os.path.dirname(path)) not in writable and is_within(path, writable):
+            found = os.stat(path)
+            if (found.st_dev, found.st_ino) not in self._pinned:
+                self._pins_made += 1
+                os.mkdir(second_view := str(self._pins_made))
+                linux.bind(path, second_view)
+                linux.bind(_CLOSED, second_view)
+                self._pinned.add((found.st_dev, found.st_ino))
+
+
+def _mode(path: str) -> int | None:
+    """The mode of what is at `path`. None for a link, or if nothing can be reached there."""
+    try:
+        mode = os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+    return None if stat.S_ISLNK(mode) else mode
+
+
+def _open_existing(paths: Iterable[str]) -> dict[str, int]:
+    """Descriptors of those of `paths` that exist, which outlast a mount over their folder."""
+    return {path: os.open(path, os.O_PATH) for path in sorted(paths) if os.path.exists(path)}
+
+
+def _bind_opened(sources: dict[str, int]) -> None:
+    """Mounts what each descriptor refers to at its old path, and closes it."""
+    for path, fd in sources.items():
+        if stat.S_ISDIR(os.fstat(fd).st_mode):
+            os.makedirs(path, exist_ok=True)
+        elif not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        linux.bind(f"/proc/self/fd/{fd}", path)
+        os.close(fd)
+
+
+def _unescape(field: bytes) -> str:
+    """A path from /proc/self/mountinfo, where blanks and backslashes are in octal."""
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda found: bytes([int(found[1], 8)]), field))

@@ -1,0 +1,135 @@
+"""What a workspace's sandbox allows, and what this machine can make it with."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from toolroll.config import Sandbox, WorkspaceConfig, absolute
+from toolroll.errors import ToolError
+from toolroll.shell.sandbox.git_folders import find_repository
+from toolroll.shell.sandbox.helper.plan import Mechanisms, Step, is_within
+
+# What the first start tries. Each step that fails takes its mechanism away.
+EVERY_MECHANISM = Mechanisms()
+
+_NAME_IN_TMP = re.compile(r"(?<![\w/.-])/tmp/([^/:]+)")
+
+
+class Policy:
+    """A sandbox's paths, found once when the workspace is made, since commands can change the disk.
+
+    writable    where commands may write, of which no one is inside another
+    hidden      what they may not read, as named; links are resolved at each use
+    git         git's hooks and configuration
+    using       the mechanisms. Once `settled`, a start that cannot have them all fails.
+    missing     why each of the others is not used
+    """
+
+    def __init__(self, config: WorkspaceConfig, options: Sandbox) -> None:
+        if sys.platform != "linux":
+            raise unavailable(f"it needs Linux, and this is {sys.platform}")
+        self.config = config
+        self.options = options
+        self.roots = (config.root, *config.extra_roots)
+        self.also_writable = [absolute(self._in_root(path), None) for path in options.writable]
+        for path in self.also_writable:
+            if not os.path.exists(path):
+                raise ToolError("not_found", f"The sandbox's writable path {path} does not exist.")
+        repositories = list(filter(None, map(find_repository, self.roots)))
+        shared_memory = [os.path.realpath("/dev/shm")]
+        folders = [*self.roots, *self.also_writable, *(each.common for each in repositories)]
+        self.writable = outermost(filter(os.path.exists, folders + shared_memory))
+        self.git = [path for each in repositories for path in each.sensitive_paths()]
+        self.hidden = [self._in_root(path) for path in options.hidden]
+        if config.cache_dir is not None:
+            self.hidden.append(config.cache_dir)
+            if is_within(config.cache_dir, self.writable):
+                with suppress(OSError):  # Only what exists can be hidden there.
+                    os.makedirs(config.cache_dir, mode=0o700, exist_ok=True)
+        for hidden in self.real_hidden():
+            if inside := [path for path in folders if is_within(path, [hidden])]:
+                message = f"The sandbox cannot hide {hidden}, since {inside[0]} is to be writable."
+                raise ToolError("invalid_input", message)
+        self.using = EVERY_MECHANISM._replace(
+            network=EVERY_MECHANISM.network and not options.network
+        )
+        self.missing: dict[Step, str] = {}
+        self.settled = False
+
+    def real_hidden(self) -> list[str]:
+        """Where the hidden paths lead now. One that is a link to /dev/null holds nothing."""
+        return [path for path in map(os.path.realpath, self.hidden) if path != os.devnull]
+
+    def for_file_tools(self) -> WorkspaceConfig:
+        """The configuration, with those hidden paths denied that file tools could reach."""
+        paths = dict.fromkeys([*self.hidden, *self.real_hidden()])
+        reached = [path for path in paths if not self.config.confine or is_within(path, self.roots)]
+        patterns = (re.sub(r"[*?\\]", r"\\\g<0>", path) for path in reached)
+        return replace(self.config, deny=(*self.config.deny, *patterns))
+
+    def read_only(self) -> list[str]:
+        """What commands must not change although it may be in a writable folder."""
+        # The name is that of remote/loader.py, whose folders hold code that runs unconfined.
+        name = f"toolroll-remote-{os.geteuid()}"
+        places = (os.environ.get("XDG_CACHE_HOME"), "~/.cache", os.environ.get("TMPDIR"))
+        code = [
+            absolute(f"{place}/{name}", None) for place in (*places, "/tmp", "/var/tmp") if place
+        ]
+        paths = [*map(os.path.realpath, self.git), *code]
+        return [
+            path
+            for path in dict.fromkeys(paths)
+            if is_within(path, self.writable) and not any(is_within(r, [path]) for r in self.roots)
+        ]
+
+    def needed_in_tmp(self, own_folder: str) -> tuple[str, ...] | None:
+        """The names in /tmp that commands need to see. None if they need all of it.
+
+        Those are the ones that lead to a writable path, to Python, or to what a variable names.
+        """
+        if is_within("/tmp", self.writable) or os.path.realpath("/tmp") != "/tmp":
+            return None
+        variables = filter(None, [*os.environ.values(), *self.config.env.values()])
+        texts = [*variables, *self.config.launcher, sys.prefix, sys.base_prefix, *sys.path]
+        names = {name for text in texts for name in _NAME_IN_TMP.findall(text)}
+        paths = [own_folder, *self.writable]
+        names.update(path.split("/")[2] for path in paths if path.startswith("/tmp/"))
+        return tuple(name for name in names - {".", ".."} if os.path.isdir(f"/tmp/{name}"))
+
+    def do_without(self, failed: Step, reason: str) -> None:
+        """Takes away the mechanism whose step failed. Raises if no sandbox can be made without."""
+        if failed == "basics":
+            raise unavailable(reason)
+        self.missing[failed] = reason
+        if failed == "mounts":
+            self.using = self.using._replace(mounts=False, pids=False, network=False)
+        elif failed == "pids":
+            self.using = self.using._replace(pids=False)
+        elif failed == "network":
+            self.using = self.using._replace(network=False)
+        else:
+            self.using = self.using._replace(landlock=0)
+        if not self.using.mounts and "landlock" in self.missing:
+            namespaces = self.missing.get("mounts", "not tried")
+            raise unavailable(
+                f"it needs Landlock ({self.missing['landlock']}) or user namespaces ({namespaces})"
+            )
+
+    def _in_root(self, path: "str | os.PathLike[str]") -> str:
+        return os.path.normpath(os.path.join(self.config.root, os.path.expanduser(path)))
+
+
+def outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    """Those of `paths` that are inside no other."""
+    kept: list[str] = []
+    for path in sorted(paths):
+        if not is_within(path, kept):
+            kept.append(path)
+    return tuple(kept)
+
+
+def unavailable(reason: str) -> ToolError:
+    return ToolError("io_error", f"Cannot make the sandbox: {reason}.")

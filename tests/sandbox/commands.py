@@ -1,0 +1,38 @@
+"""Short ways to run a command and judge its result."""
+
+import shlex
+import sys
+
+import pytest
+
+GIT = "git -c user.name=Test -c user.email=test@example.com"
+
+
+def only(*names):
+    """Runs a test with these of conftest's `MECHANISMS`, and not with all."""
+    return pytest.mark.parametrize("using", names, indirect=True)
+
+
+def python(code):
+    return f"{shlex.quote(sys.executable)} -S -c {shlex.quote(code)}"
+
+
+def works(kit, command):
+    """The output of a command that must succeed."""
+    result = kit.workspace.bash(command)
+    assert result.exit_code == 0, (command, result.output)
+    return result.output.strip()
+
+
+def fails(kit, command):
+    """The result of a command that must fail."""
+    result = kit.workspace.bash(command)
+    assert result.exit_code, (command, result.output)
+    return result
+
+
+def guarded(inside, plain, command):
+    """Checks that a command fails in the sandbox and works without. Returns the first's notices."""
+    result = fails(inside, command)
+    works(plain, command)
+    return " ".join(result.notices)

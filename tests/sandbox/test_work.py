@@ -1,0 +1,155 @@
+"""Real work goes on in the sandbox."""
+
+import os
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.sandbox.commands import GIT, fails, only, python, works
+from tests.shell.processes import Sleeper, eventually
+from tests.support import git, ok, plant
+from toolroll import Sandbox
+
+PYTHON = """
+import asyncio, multiprocessing, os, socket, sys
+assert asyncio.run(asyncio.to_thread(abs, -1)) == 1
+context = multiprocessing.get_context("fork")
+with context.Pool(1) as pool:
+    assert pool.map(abs, [-2]) == [2]
+if sys.argv[1] == "True":
+    with context.Manager() as manager:
+        assert manager.list([3])[0] == 3
+main, terminal = os.openpty()
+os.write(terminal, b"x")
+assert os.read(main, 1) == b"x"
+os.mkdir("a"), os.mkdir("b"), open("a/f", "w").close()
+os.rename("a/f", "b/f")
+"""
+
+
+def test_python_and_the_shell(sandboxed, using):
+    inside = sandboxed()
+    works(inside, f"{python(PYTHON)} {using.landlock >= 9}")
+    command = (
+        "echo a >/dev/null && echo b >/dev/stderr && cat <(echo p) && head -c1 /dev/urandom >r"
+    )
+    assert works(inside, f"exec 2>&1; {command}") == "b\np"
+
+
+def test_git_in_a_worktree_and_a_subfolder(sandboxed, root, outside):
+    plant(outside, {"sub/a": ""})
+    git(outside, "init")
+    git(outside, "add", ".")
+    git(outside, "commit", "-m", "first")
+    git(outside, "worktree", "add", root)
+    for folder in (root, outside / "sub"):
+        inside = sandboxed(folder)
+        works(inside, f"echo x > new && git add new && {GIT} commit -m second")
+        assert git(folder, "log", "-1", "--format=%s") == b"second\n"
+        fails(inside, f"touch {outside}/top")
+
+
+def test_the_temporary_folder(sandboxed, using, outside, monkeypatch):
+    (long := outside / ("t" * 110)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(long))
+    inside = sandboxed()
+    folder = works(inside, "echo hi > $TMPDIR/n && mkdir $XDG_CACHE_HOME/tool && echo $TMPDIR")
+    assert len(folder) < 40 and works(inside, "cat $TMPDIR/n; ls $XDG_CACHE_HOME") == "hi\ntool"
+    assert "hi" in ok(inside.call_tool("read", {"path": f"{folder}/n"}))
+    name = f"/tmp/toolroll-test-{os.getpid()}"
+    if using.mounts:
+        works(inside, f"echo there > {name}")
+        assert works(inside, f"cat {name}") == "there"
+        assert "there" in ok(inside.call_tool("read", {"path": name}))
+        assert "there" in ok(inside.call_tool("grep", {"pattern": "there", "path": name}))
+    else:
+        assert "$TMPDIR" in fails(inside, f"echo there > {name}").notices[0]
+    assert not os.path.exists(name)
+    saved = inside.call_tool("bash", {"command": "seq 100000"}).data.output_path
+    assert works(inside, f"wc -l < {saved}") == "100000"
+    fails(inside, f"rm {saved}")
+
+
+@only("both", "namespaces")
+def test_a_server_is_reached_by_the_next_command(sandboxed, root):
+    inside = sandboxed()
+    code = (
+        "import socket; s = socket.create_server(('127.0.0.1', 8000)); open('up', 'w')\n"
+        "while True: s.accept()[0].sendall(b'hello')"
+    )
+    pid = works(inside, f"{python(code)} >/dev/null 2>&1 & echo $!")
+    eventually((root / "up").exists)
+    assert works(inside, "cat < /dev/tcp/127.0.0.1/8000") == "hello"
+    fails(sandboxed(), "cat < /dev/tcp/127.0.0.1/8000")
+    works(inside, f"kill {pid}")
+    eventually(lambda: inside.workspace.bash("cat < /dev/tcp/127.0.0.1/8000").exit_code)
+
+
+def test_commands_end_as_before(sandboxed, root):
+    inside, sleeper = sandboxed(persistent_shell=True, launcher=["env", "BY=launcher"]), Sleeper()
+    works(inside, "mkdir a && cd a && export KEPT=1")
+    assert works(inside, "echo $PWD $KEPT $BY") == f"{root}/a 1 launcher"
+    assert inside.workspace.bash(f"setsid {sleeper} & {sleeper}", timeout=0.2).timed_out
+    assert not sleeper.pids()
+    pid = works(inside, f"{sleeper} >/dev/null 2>&1 & echo $!")
+    sleeper.started()
+    works(inside, f"kill {pid}")
+    eventually(lambda: not sleeper.pids())
+    works(inside, f"setsid {sleeper} >/dev/null 2>&1 &")
+    sleeper.started()
+    inside.close()
+    assert not sleeper.pids()
+
+
+@only("both", "landlock")
+def test_the_resolver_can_be_read_with_the_network_open(sandboxed, kit):
+    command = "cat /etc/resolv.conf /etc/hosts; ls /run"
+    opened = sandboxed(sandbox=Sandbox(network=True))
+    assert opened.workspace.bash(command).output == kit.workspace.bash(command).output
+
+
+SPAWN = "require('child_process').execFileSync('echo', ['ran']).toString()"
+CARGO = '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n[workspace]\n'
+# pip runs from the wheel that comes with Python, since installing it takes far longer.
+PIP = (
+    f"{sys.executable} -m venv --without-pip v && "
+    "v/bin/python $WHEEL_OF_PIP/pip install -q --no-index a-1-py3-none-any.whl"
+)
+UV = f"uv venv -q -p {sys.executable} && uv pip install -q --offline a-1-py3-none-any.whl"
+TOOLS = {
+    "cc": "cc a.c && ./a.out",
+    "node": f'node -p "{SPAWN}"',
+    "cargo": "cargo run -q --offline",
+    "pytest": f"{sys.executable} -m pytest -qs test_a.py",
+    "pip": f"{PIP} && v/bin/python -m a",
+    "uv": f"{UV} && uv run --offline python -m a",
+}
+# The real one, which holds the toolchains, before a fixture replaces it.
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+
+
+@only("both")
+@pytest.mark.parametrize("tool", TOOLS)
+def test_build_tools(sandboxed, root, tool):
+    if tool not in ("pip", "pytest") and not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    pip = next(Path(os.__file__).parent.glob("ensurepip/_bundled/pip-*.whl"), None)
+    if tool == "pip" and pip is None:
+        pytest.skip("this Python comes without pip")
+    sources = {
+        "a.c": '#include <stdio.h>\nint main(void) { puts("ran"); }',
+        "Cargo.toml": CARGO,
+        "src/main.rs": 'fn main() { println!("ran"); }',
+        "test_a.py": "def test_a(tmp_path):\n    (tmp_path / 'a').touch()\n    print('ran')",
+    }
+    plant(root, sources)
+    with zipfile.ZipFile(root / "a-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("a.py", "print('ran')")
+        wheel.writestr("a-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: a\nVersion: 1\n")
+        wheel.writestr("a-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("a-1.dist-info/RECORD", "")
+    env = {"RUSTUP_HOME": RUSTUP_HOME, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "VIRTUAL_ENV": None}
+    assert "ran" in works(sandboxed(env={**env, "WHEEL_OF_PIP": str(pip)}), TOOLS[tool]).split()
