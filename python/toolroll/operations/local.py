@@ -244,8 +244,8 @@ class LocalOperations:
 
     def _host_path(self, path: StrPath) -> StrPath:
         """`path`, or its place on the host if it names a file in the sandbox's own /tmp."""
-        sandbox = self._sandbox()
-        return sandbox.host_path(os.fspath(path)) if sandbox else path
+        shell = self._own_shell.peek()
+        return shell.sandbox.host_path(os.fspath(path)) if shell and shell.sandbox else path
 
     def _changes(self) -> "ChangeService":
         self._require_open()

@@ -208,5 +208,6 @@ def _import_extension(path: str) -> None:
     module = importlib.util.module_from_spec(
         importlib.machinery.ModuleSpec(name, loader, origin=path)
     )
+    module.__file__ = path  # The sandbox's helper loads the same file.
     loader.exec_module(module)
     sys.modules[name] = vars(package)["_native"] = module
