@@ -1,11 +1,11 @@
 """The workspaces that stay open between calls."""
 
-import os
 import threading
 from dataclasses import replace
 from typing import Any
 
 from toolroll import config
+from toolroll.concurrency.per_process import PerProcess
 from toolroll.config import StrPath
 from toolroll.limits import DEFAULT_LIMITS
 from toolroll.workspace import Workspace
@@ -15,20 +15,17 @@ _KEPT_DEADLINES = 8
 
 
 class _Kept:
-    """The process's open workspaces, and the lock that guards them."""
+    """The open workspaces. A forked child goes on using those that it inherits."""
 
     def __init__(self) -> None:
-        # By root and then by deadline, the least recently used first. A root's share one index.
+        # By root and then by deadline, the least recently used first.
+        # The workspaces on one root share an index.
         self.projects: dict[str, dict[float, Workspace]] = {}
         self.shell: Workspace | None = None
-        self.renew_lock()
-
-    def renew_lock(self) -> None:
-        self.lock = threading.Lock()
 
 
 _kept = _Kept()
-os.register_at_fork(after_in_child=_kept.renew_lock)
+_kept_lock = PerProcess(threading.Lock)
 
 
 def project(
@@ -42,7 +39,7 @@ def project(
     if fs is not None:
         return _opened(root, fs, seconds)
     real = config.absolute(root, None)
-    with _kept.lock:
+    with _kept_lock.get():
         on_root = _kept.projects.get(real, {})
         workspace = on_root.get(seconds) or _opened(real, None, seconds)
         _mark_used(on_root, seconds, workspace, _KEPT_DEADLINES)
@@ -52,14 +49,14 @@ def project(
 
 def shell() -> Workspace:
     """The one workspace for commands, wherever they run, so that jobs outlive any project's."""
-    with _kept.lock:
+    with _kept_lock.get():
         _kept.shell = _kept.shell or Workspace("/", index="scan")
         return _kept.shell
 
 
 def close() -> None:
     """Frees the indexes and ends every command that is still running. Later calls start afresh."""
-    with _kept.lock:
+    with _kept_lock.get():
         projects, commands = _kept.projects, _kept.shell
         _kept.projects, _kept.shell = {}, None
     projects.clear()  # Dropped for the same reason as in `project`.

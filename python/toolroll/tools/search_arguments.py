@@ -9,9 +9,9 @@ from pydantic import PlainValidator, WithJsonSchema, model_validator
 
 from toolroll.output import misses
 from toolroll.results.search import GlobResult, GrepResult
-from toolroll.tools.arguments import Arguments, parse_json
+from toolroll.tools.arguments import Arguments, parse_json, spelling_key
 
-# Other tools' switches, in lower case and without separators: our argument, its value when the
+# Other tools' switches, after `spelling_key`: our argument, its value when the
 # switch is on, and its value when it is off. None sets nothing.
 _SWITCHES: dict[str, tuple[str, Any, Any]] = {
     **dict.fromkeys(("casesensitive", "matchcase", "s"), ("ignore_case", False, True)),
@@ -89,7 +89,11 @@ def _wording(model: type[Arguments], can_decode: bool) -> misses.Wording:
 
 
 class SearchArguments(Arguments):
-    """Arguments that also take what other tools say differently, not only under another name."""
+    """The base of a search's arguments, which also translates other tools' switches.
+
+    A spelling only renames an argument. These change its value too: `case_sensitive=false` becomes
+    `ignore_case=true`, and `exclude` becomes negated globs.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -102,7 +106,7 @@ class SearchArguments(Arguments):
         implied = {}
         excluded = []
         for name, value in given.items():
-            key = str(name)[:64].replace("_", "").replace("-", "").lower()
+            key = spelling_key(str(name))
             if name in fields:
                 kept[name] = value
             elif key in _SWITCHES and (switch := _boolean(value)) is not None:
@@ -126,7 +130,7 @@ class SearchArguments(Arguments):
         field = "glob" if "glob" in cls.model_fields else "pattern"
         names = {field, "include", "filepattern", "globpattern", *cls.spellings.get(field, ())}
         for name in given:
-            if str(name).replace("_", "").replace("-", "").lower() in names:
+            if spelling_key(str(name)) in names:
                 field = name
         globs = as_list(_one_or_more(given.get(field) or []))
         given[field] = [*globs, *(f"!{glob.removeprefix('!')}" for glob in excluded)]
