@@ -96,7 +96,7 @@ def _tree(call: Call, path: str) -> Output:
     )
 
 
-class _ViewWording(file_page.Wording):
+class _ViewWording(file_page.PageWording):
     """The notices about a page, with `view_range` in place of read's arguments."""
 
     verb = "viewed"

@@ -64,5 +64,5 @@ def refusal_for(*reasons: object) -> ToolCall | None:
 
 def before_fallback(blocks: Sequence[Any]) -> Sequence[Any]:
     """The blocks of an Anthropic reply that a model wrote before it declined and gave way."""
-    seams = [at for at, block in enumerate(blocks) if field(block, "type") == "fallback"]
-    return blocks[: seams[-1]] if seams else []
+    fallbacks = [at for at, block in enumerate(blocks) if field(block, "type") == "fallback"]
+    return blocks[: fallbacks[-1]] if fallbacks else []

@@ -9,7 +9,7 @@ from toolroll.results import Image
 from toolroll.results.search import ReadResult
 
 
-class Wording:
+class PageWording:
     """The notices about a page, in the words of the read tool's arguments.
 
     A tool with other arguments overrides the parts that name them.
@@ -53,7 +53,7 @@ class Wording:
         return f"lines {page.offset}-{offset - 1} {of}: offset={offset}"
 
 
-READ_WORDING = Wording()
+READ_WORDING = PageWording()
 
 
 def numbered(number: int, line: str) -> str:
@@ -67,7 +67,7 @@ def render(
     row: Callable[[int, str], str] = numbered,
     *,
     column: int = 1,
-    wording: Wording = READ_WORDING,
+    wording: PageWording = READ_WORDING,
 ) -> Output:
     """As much of `page` as fits the budget, with `row(number, line)` for each line.
 

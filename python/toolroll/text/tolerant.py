@@ -1,11 +1,11 @@
-"""Replacing an edit's tolerant match. `normalize` finds it, and `fitting` adapts the new lines."""
+"""Replacing an edit's tolerant match. `normalize` finds it, and `added_lines` adapts new text."""
 
 from typing import NamedTuple
 
 from toolroll.text import repeats
+from toolroll.text.added_lines import adapt_added_lines
 from toolroll.text.alignment import marked_lines
 from toolroll.text.document import Splice
-from toolroll.text.fitting import fit_added_lines
 from toolroll.text.indentation import Reindenter, indent_of, opens_block, width
 from toolroll.text.normalize import BLANKS, NormalizedText, TolerantMatch, normalize
 
@@ -50,7 +50,7 @@ def replacement(normalized: NormalizedText, match: TolerantMatch, old: str, new:
     change = marked_lines(quoted, wanted)
     nearby = _nearby_lines(view, start, end)
     added = iter(
-        fit_added_lines(
+        adapt_added_lines(
             change, actual, nearby, starts_mid_line=not from_margin, context_is_new_text=True
         )
     )

@@ -56,7 +56,7 @@ class PathWithLines(NamedTuple):
     limit: int | None
 
 
-def split_lines(path: str) -> PathWithLines | None:
+def split_line_range(path: str) -> PathWithLines | None:
     """`path` apart from the lines at its end, as in `a.py:42-44`. None if there are none."""
     found = re.search(_AFTER_PATH, path)
     if found is None or found.start() == 0:

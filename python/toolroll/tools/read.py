@@ -10,7 +10,7 @@ from toolroll.output import Output, definitions, file_page
 from toolroll.results.search import ReadResult
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
-from toolroll.tools.line_ranges import RangeArguments, split_lines
+from toolroll.tools.line_ranges import RangeArguments, split_line_range
 from toolroll.tools.symbols import read_symbol
 
 
@@ -67,7 +67,7 @@ def read_page(
     try:
         return _read(call, path, offset, limit, column, encoding)
     except ToolError as error:
-        named = split_lines(path) if error.code == "not_found" else None
+        named = split_line_range(path) if error.code == "not_found" else None
         if named is None:
             raise
     if offset in (0, 1, named.offset):  # Any other is that of a later page.

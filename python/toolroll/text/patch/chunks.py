@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from toolroll.errors import ToolError
 from toolroll.text import work_limit
+from toolroll.text.added_lines import adapt_added_lines
 from toolroll.text.document import BOM, Document, Splice
-from toolroll.text.fitting import fit_added_lines
 from toolroll.text.patch.line_search import line_starts
 from toolroll.text.patch.locating import ChunkLocator, LocatedChunk
 from toolroll.text.patch.model import Chunk
@@ -81,7 +81,7 @@ def _fitted(located: LocatedChunk, lines: Sequence[str]) -> LocatedChunk:
     end = line + len(chunk.old_lines())
     change = [(mark, text.removesuffix("\r")) for mark, text in chunk.lines]
     nearby = lines[max(line - _NEARBY_LINES, 0) : end + _NEARBY_LINES]
-    added = iter(fit_added_lines(change, lines[line:end], nearby))
+    added = iter(adapt_added_lines(change, lines[line:end], nearby))
     # The splicer takes one `\r` off each added line, as part of its ending.
     fitted = [(mark, next(added) + "\r" if mark == "+" else text) for mark, text in chunk.lines]
     return located._replace(chunk=replace(chunk, lines=fitted))

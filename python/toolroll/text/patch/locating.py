@@ -21,7 +21,7 @@ from toolroll.text.indentation import indent_of
 from toolroll.text.normalize import NormalizedText
 from toolroll.text.patch.anchors import AnchorFinder, MissingAnchorError
 from toolroll.text.patch.line_search import LineSearch
-from toolroll.text.patch.model import Chunk, excerpt
+from toolroll.text.patch.model import Chunk, quoted_start
 
 _MAX_LISTED_PLACES = 20
 _MAX_NOTICED_PLACES = 5
@@ -325,7 +325,7 @@ class ChunkLocator:
         try:
             line = self._anchors.find(chunk.anchors, start, numbered=numbered)
         except MissingAnchorError as missing:
-            subject = f"its anchor {excerpt(missing.anchor)} was"
+            subject = f"its anchor {quoted_start(missing.anchor)} was"
             raise self._miss(subject, [missing.anchor], at_end=False) from None
         self._cursor = max(self._cursor, line + 1)
         return line

@@ -129,9 +129,9 @@ def split_lines(patch: str) -> list[str]:
 
 def malformed(index: int, line: str, advice: str) -> ToolError:
     """The error for the line at `index` of a patch."""
-    return ToolError("patch_failed", f"Patch line {index + 1}, {excerpt(line)}: {advice}")
+    return ToolError("patch_failed", f"Patch line {index + 1}, {quoted_start(line)}: {advice}")
 
 
-def excerpt(line: str) -> str:
+def quoted_start(line: str) -> str:
     """The start of `line` in quotes, for a message."""
     return repr(line if len(line) <= _EXCERPT_CHARS else line[:_EXCERPT_CHARS] + "...")

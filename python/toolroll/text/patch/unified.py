@@ -298,14 +298,14 @@ def _git_path(section: _FileSection) -> str | None:
 
 
 def _to_file_patch(section: _FileSection, prefixes: tuple[str, str]) -> FilePatch:
-    patch = _operation(section, *_paths(section, prefixes))
+    patch = _patch_for_paths(section, *_paths(section, prefixes))
     patch.from_unified = True
     if (git_path := _git_path(section)) != patch.path or patch.target:
         patch.git_path = git_path
     return patch
 
 
-def _operation(section: _FileSection, old: str | None, new: str | None) -> FilePatch:
+def _patch_for_paths(section: _FileSection, old: str | None, new: str | None) -> FilePatch:
     headers, chunks = section.extended_headers, section.chunks
     if not (path := old or new):
         raise ToolError("patch_failed", "A header names no file. Use '--- a/path', '+++ b/path'.")

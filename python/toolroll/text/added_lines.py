@@ -1,4 +1,4 @@
-"""Fitting a change to lines that matched its quote only tolerantly. Edits and patches share this.
+"""Adapting the lines that an edit or a patch adds, where its quote matched only tolerantly.
 
 There are three versions of the passage: the quote, the new text, and what the file has. Only what
 differs between the first two may change in the third. So added lines get the file's indentation,
@@ -56,7 +56,7 @@ class _Run:
         return next((line for line in self.removed if line.quoted.strip()), None)
 
 
-def fit_added_lines(
+def adapt_added_lines(
     change: Sequence[MarkedLine],
     actual: Sequence[str],
     nearby: Sequence[str],
@@ -176,8 +176,10 @@ def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
         sent = indent_of(line)
         if sent == converted:
             continue
-        verdict = _suits(run, line, sent, step) - _suits(run, line, converted, step)
-        if not verdict and not _suits(run, line, sent, step):
+        verdict = _suits_neighbours(run, line, sent, step) - _suits_neighbours(
+            run, line, converted, step
+        )
+        if not verdict and not _suits_neighbours(run, line, sent, step):
             verdict = width(sent) % step == 0 and width(converted) % step != 0
         only_moves = run.replaced is not None and run.replaced.quoted.strip() == line.strip()
         (weak_verdicts if only_moves else verdicts).append(verdict)
@@ -185,7 +187,7 @@ def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
     return 1 in counted and -1 not in counted
 
 
-def _suits(run: _Run, line: str, indent: str, step: int) -> bool:
+def _suits_neighbours(run: _Run, line: str, indent: str, step: int) -> bool:
     """Whether `indent` is what one would expect for `line`, the first that `run` adds."""
     if run.replaced:
         return indent == run.replaced.indents[1]
@@ -205,7 +207,7 @@ class _Speller:
     def __init__(self, matched: Sequence[_MatchedLine]) -> None:
         self._actual_text = {line.quoted.strip(): line.actual.strip() for line in matched}
         self._differs = any(quoted != actual for quoted, actual in self._actual_text.items())
-        self._slips = _slips(matched) if self._differs else {}
+        self._misspellings = _misspellings(matched) if self._differs else {}
         # Blanks that the model put after each line that it quoted, and that the file lacks.
         tails = {
             (_tail(line.quoted), _tail(line.actual)) for line in matched if line.quoted.strip()
@@ -237,7 +239,7 @@ class _Speller:
     def _merge(self, removed: Sequence[_MatchedLine], bodies: Sequence[str]) -> list[str]:
         """`bodies`, with the file's token for each that they keep from the removed lines."""
         new = _TOKEN.findall("\n".join(bodies))
-        merged = [self._slips.get(token, token) for token in new]
+        merged = [self._misspellings.get(token, token) for token in new]
         quoted = _TOKEN.findall("\n".join(line.quoted.strip() for line in removed))
         actual = _TOKEN.findall("\n".join(line.actual.strip() for line in removed))
         if len(quoted) == len(actual):
@@ -289,7 +291,7 @@ def _comparable(tokens: Sequence[str]) -> list[str]:
     ]
 
 
-def _slips(matched: Sequence[_MatchedLine]) -> dict[str, str]:
+def _misspellings(matched: Sequence[_MatchedLine]) -> dict[str, str]:
     """What the model always wrote wrongly: a smart quote for a plain one, or spaces for a tab."""
     meanings: dict[str, set[str]] = {}
     for line in work_limit.checked(matched):
