@@ -199,9 +199,10 @@ class _Executing(_Files, protocol.SandboxBackendProtocol):
     aexecute = _off_loop(execute)
 
     def _workspace_path(self, path: str) -> str:
-        """Also accepts the real paths that commands show: saved output, and those in the root.
+        """The workspace's path for one of the agent's, or for a real one that a command showed.
 
-        A root such as /app that holds a folder app makes the latter ambiguous; then `/` wins.
+        Those are the paths of saved output, and paths in the root. A root such as /app that holds a
+        folder app makes the latter ambiguous; then `/` wins.
         """
         root = str(self._kit.config.root)
         in_root = f"{path}/".startswith(f"{root}/") and not self._is_folder(root + root)

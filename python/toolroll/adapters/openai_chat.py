@@ -32,6 +32,7 @@ async def acall_tools(kit: Toolkit, response: Any) -> list[Any]:
 
 
 def _calls(kit: Toolkit, response: Any) -> tuple[list[Any], list[ToolCall]]:
+    """The function calls in a completion, message or list, and what to run or refuse for each."""
     choice = message = None
     if _sdk.has(response, "role"):
         message = response

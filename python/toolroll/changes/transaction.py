@@ -87,6 +87,7 @@ class _Guard:
 def _run_steps(
     engine: _native.Engine, guard: _Guard, batch: Batch, paths: list[PlannedPath]
 ) -> None:
+    """Makes the changes to `paths` in `batch`, failing if another program has touched one."""
     is_only_step = len(paths) == 1
 
     # Staging comes first: it is the likeliest to fail, as on a full disk, and changes no file.

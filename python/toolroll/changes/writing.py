@@ -1,4 +1,4 @@
-"""Plans a write of a whole file, and says what it may lose without the writer's knowing."""
+"""Plans a write of a whole file, and warns of content that it may lose by mistake."""
 
 import os
 import posixpath
@@ -12,7 +12,10 @@ from toolroll.requests import WriteFile
 
 
 def plan_write(plan: ChangePlan, request: WriteFile) -> None:
-    """Text takes on an existing text file's BOM, encoding and line endings. Bytes go as given."""
+    """Adds a write to `plan`, with a notice for each sign of a mistake in it.
+
+    Text takes on an existing text file's BOM, encoding and line endings. Bytes go as given.
+    """
     content = request.content
     planned = plan.find(request.path)
     if len(content) > plan.max_bytes:

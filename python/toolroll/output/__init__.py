@@ -45,4 +45,4 @@ class RenderContext(Protocol):
 
     @property
     def operations(self) -> Operations:
-        """For saving output that does not fit, and for noting lines that were left out."""
+        """The workspace's operations, to save output that does not fit or to look up context."""

@@ -123,7 +123,7 @@ def _runs(
 
 
 def _converted_indents(run: _Run, reindenter: Reindenter) -> Iterator[str]:
-    """The file's indent for each added line. Of the matched lines, the nearest say most."""
+    """The file's indent for each added line. The nearest matched lines take precedence."""
     replaced = [line for line in run.removed if line.quoted.strip()]
     for neighbour in (run.below, run.above):
         if neighbour:
@@ -141,7 +141,10 @@ def _converted_indents(run: _Run, reindenter: Reindenter) -> Iterator[str]:
 
 
 def _settle_insertion(run: _Run, reindenter: Reindenter) -> None:
-    """Decides the depth of lines added between two that were quoted level, though they are not."""
+    """Decides the depth of an insertion whose neighbours were wrongly quoted with one indent.
+
+    If the file's lines do not show which of their two depths is meant, it raises `no_match`.
+    """
     above, below = run.above, run.below
     first = next((line for line in run.added if line.strip()), None)
     if not (above and below and first) or above.indents[1] == below.indents[1]:
@@ -162,13 +165,16 @@ def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
     """Whether the added lines are indented rightly as sent, although the quote was not.
 
     That is so when a patch's context lines lack their leading space, for one. The first added line
-    of each run is judged both as sent and as converted, by how well it suits its neighbours. It
-    takes a run that speaks for the first, and none for the second. `step` is the file's level.
+    of each run is judged both as sent and as converted, by how well it suits its neighbours. The
+    answer is yes if some run suits better as sent, and none suits better converted. `step` is the
+    width of one level of the file's indentation.
     """
     if all(run.added == [line.actual for line in run.removed] for run in runs):
         return False  # As sent they would change nothing, so they are meant to be moved.
+    # One for each run: 1 if it suits better as sent, -1 if better converted, and otherwise 0.
     verdicts: list[int] = []
-    # Of lines that only move, and so may be meant not to suit. They count if there are no others.
+    # Those of runs that only re-indent a line, which may be meant to differ from its neighbours.
+    # They count only if there are no others.
     weak_verdicts: list[int] = []
     for run in runs:
         pairs = zip(run.added, run.converted, strict=True)
@@ -176,11 +182,13 @@ def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
         sent = indent_of(line)
         if sent == converted:
             continue
-        verdict = _suits_neighbours(run, line, sent, step) - _suits_neighbours(
-            run, line, converted, step
-        )
-        if not verdict and not _suits_neighbours(run, line, sent, step):
-            verdict = width(sent) % step == 0 and width(converted) % step != 0
+        sent_suits = _suits_neighbours(run, line, sent, step)
+        converted_suits = _suits_neighbours(run, line, converted, step)
+        if sent_suits or converted_suits:
+            verdict = int(sent_suits) - int(converted_suits)
+        else:
+            only_sent_is_whole_levels = width(sent) % step == 0 and width(converted) % step != 0
+            verdict = 1 if only_sent_is_whole_levels else 0
         only_moves = run.replaced is not None and run.replaced.quoted.strip() == line.strip()
         (weak_verdicts if only_moves else verdicts).append(verdict)
     counted = verdicts or weak_verdicts
@@ -312,6 +320,7 @@ def _is_revision(old: str, new: str) -> bool:
 
 
 def _tail(line: str) -> str:
+    """The blanks at the end of `line`."""
     return line[len(line.rstrip()) :]
 
 

@@ -67,6 +67,7 @@ class Reindenter:
         return self.convert(indent) + line[len(indent) :]
 
     def convert(self, indent: str) -> str:
+        """The file's indent for one that the model wrote."""
         if indent in self._actual:
             return self._actual[indent]
         if not self._actual:
@@ -130,6 +131,7 @@ def _indents(lines: Iterable[str]) -> list[str]:
 
 
 def width(indent: str) -> int:
+    """The columns that `indent` takes, with tabs expanded."""
     return len(indent.expandtabs(_TAB_WIDTH))
 
 

@@ -42,5 +42,6 @@ def outweighs(
 
 
 def same_indents(quoted: Sequence[str], found: Sequence[str]) -> bool:
+    """Whether each quoted line that has text is indented as the line found for it."""
     pairs = zip(quoted, found, strict=False)
     return all(indent_of(one) == indent_of(other) for one, other in pairs if one.strip())

@@ -13,7 +13,7 @@ _LABEL = re.compile(r"\w+:")
 
 
 class MissingAnchorError(Exception):
-    """No line of the file, in the part where it could be, fits `anchor`."""
+    """Raised when no line fits `anchor` in the part of the file where it could be."""
 
     def __init__(self, anchor: str) -> None:
         self.anchor = anchor
@@ -104,13 +104,16 @@ def _block_end(lines: Sequence[str], head: int) -> int | None:
         if _depth(lines[at]) > depth:
             end = at + 1
         elif text.endswith("{") and text[0] in "{})":
-            in_braces = True
+            in_braces = True  # Such as `} else {`, or the `) {` after a list of parameters.
         elif text[0] == "}":
-            return end and at + 1
-        elif not (
-            text[0] in ")]" or (end and text[0] == "#") or (in_braces and _LABEL.match(text))
-        ):
-            break
+            return None if end is None else at + 1
+        else:
+            # Three kinds of line belong to a block without being indented under its head.
+            closes_bracket = text[0] in ")]"
+            is_comment_or_directive = end is not None and text[0] == "#"
+            is_label = in_braces and _LABEL.match(text)
+            if not (closes_bracket or is_comment_or_directive or is_label):
+                break
     return end
 
 

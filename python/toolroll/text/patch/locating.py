@@ -66,9 +66,11 @@ class ChunkLocator:
         self._drift = 0
         # The start and end of each match so far, in order.
         self._taken: list[tuple[int, int]] = []
+        # What `_latest_end` gives for each chunk. It is filled on first use.
         self._latest_ends: list[int] = []
 
     def locate(self, index: int) -> LocatedChunk:
+        """Finds the chunk at `index` and moves the cursor past it, or raises `patch_failed`."""
         self._index = index
         chunk = self._chunks[index]
         first_free_line = self._cursor
@@ -126,7 +128,11 @@ class ChunkLocator:
         return None
 
     def _among_namesakes(self, quote: _Quote, located: LocatedChunk, anchor: int) -> LocatedChunk:
-        """Weighs a tolerant match against those under later lines that a lone anchor fits too."""
+        """Checks a tolerant match under a chunk's only anchor against the anchor's namesakes.
+
+        A namesake is a later line with the anchor's text. An exact match under one is taken
+        instead, and a tolerant match there makes the chunk ambiguous.
+        """
         if len(quote.chunk.anchors) > 1:
             return located
         search, total = self._search, len(self.lines)
@@ -158,6 +164,7 @@ class ChunkLocator:
         return located._replace(notice=located.notice or f"went to {where}")
 
     def _at_end(self, quote: _Quote, start: int) -> LocatedChunk | None:
+        """The match that ends at the file's last line, if there is one from `start` on."""
         line = len(self.lines) - len(quote.old)
         if line < start or not self._is_free(quote, line):
             return None
@@ -174,7 +181,7 @@ class ChunkLocator:
         else:
             return None
         if len(places) > 1:
-            # A place that leaves no room for the chunks after it is none.
+            # Pass over the places below which the later chunks could not match.
             latest = self._latest_end() - len(quote.old)
             places = [line for line in places if line <= latest] or places
         line = places[0]
@@ -186,7 +193,8 @@ class ChunkLocator:
         if not is_named and not exact:
             self._refuse_look_alike(quote, line, start)
         located = self._take(quote, line, others=places)
-        # Sent a second time, a chunk finds the twin of what it changed. That may be meant, too.
+        # A chunk that is sent twice may match a copy of the lines that it changed the first time.
+        # That may be meant, so it gets a notice and is not refused.
         may_be_repeat = exact and not located.notice and quote.chunk.added_lines()
         if may_be_repeat and repeats.is_distinctive(quote.old, quote.new):
             for result in self._search.below(quote.new, start, line, exact=True):
@@ -264,7 +272,7 @@ class ChunkLocator:
             return line if is_done and self._search.fits(quote.new, line, exact=True) else None
         if extra < 0 or not repeats.has_words(quote.chunk.added_lines()):
             return None
-        # A glance at the lines around spares most chunks a search.
+        # This cheap test rules out most chunks without a search.
         around = self.lines[max(line - extra, 0) : line + len(quote.new)]
         if exact and not set(around).issuperset(quote.new):
             return None
@@ -373,9 +381,11 @@ class ChunkLocator:
         return _Quote(chunk, *sides)
 
     def _not_found(self, quote: _Quote) -> ToolError:
+        """The error for a chunk with no match. It says so if the chunk seems applied already."""
         total = len(self.lines)
         is_gone = next(self._search.below(quote.old, 0, total, exact=True), None) is None
-        # A chunk that removes lines leaves only its context, which says little unless it is split.
+        # The result of a chunk that only removes lines is just its context. Finding that shows an
+        # earlier removal only if there is context on both sides.
         marks = "".join(mark for mark, _ in quote.chunk.lines)
         is_telling = "+" in marks or marks[0] == marks[-1] == " "
         note = None
@@ -388,6 +398,7 @@ class ChunkLocator:
     def _miss(
         self, subject: str, lines: list[str], *, at_end: bool, note: str | None = None
     ) -> ToolError:
+        """The error that `lines` were not found, with the likely cause and the closest passage."""
         if at_end:
             where = " at the end of the file"
         else:
@@ -429,8 +440,11 @@ def _ambiguous(places: Sequence[int]) -> ToolError:
 
 
 def _numbered(places: Sequence[int], limit: int) -> str:
+    """The first `limit` of `places` for a message, such as `lines 3, 8 and more`."""
+    noun = "lines" if len(places) > 1 else "line"
     numbers = ", ".join(str(line + 1) for line in places[:limit])
-    return f"line{'s' * (len(places) > 1)} {numbers}{' and more' * (len(places) > limit)}"
+    more = " and more" if len(places) > limit else ""
+    return f"{noun} {numbers}{more}"
 
 
 def _variants(chunk: Chunk) -> Iterator[Chunk]:

@@ -306,6 +306,7 @@ def _to_file_patch(section: _FileSection, prefixes: tuple[str, str]) -> FilePatc
 
 
 def _patch_for_paths(section: _FileSection, old: str | None, new: str | None) -> FilePatch:
+    """What `section` does to a file. `old` and `new` are its paths, None for an absent side."""
     headers, chunks = section.extended_headers, section.chunks
     if not (path := old or new):
         raise ToolError("patch_failed", "A header names no file. Use '--- a/path', '+++ b/path'.")
