@@ -98,6 +98,24 @@ def code_languages() -> list[str]:
 def show_name(name: bytes) -> str:
     """A name or path as the tools show it."""
 
+SYNTAX_CHECK_BYTES: int
+"""The longest text that `check_syntax` checks."""
+
+def has_syntax_check(path: str, head: bytes) -> bool:
+    """Whether `check_syntax` knows the kind of the file at `path`, which starts with `head`."""
+
+def check_syntax(path: str, old: str, new: str, cancel: Cancel | None) -> SyntaxCheck:
+    """The syntax errors that `new` has and `old` did not. Their lines end with `\\n`."""
+
+@final
+class SyntaxCheck:
+    """The line and message of each new error, or in a few words why the text was not checked."""
+
+    @property
+    def errors(self) -> list[tuple[int, str]]: ...
+    @property
+    def unchecked(self) -> str | None: ...
+
 def diff_lines(old: Sequence[str], new: Sequence[str], seconds: float) -> list[DiffOp]:
     """The ranges in which two lists of lines differ, in order, with equal lines between them.
 

@@ -110,7 +110,11 @@ def test_real_files_raise_no_alarm(make_kit):
     for file in random.Random(1).sample(library, 40):
         text = file.read_text(encoding="utf-8")
         for content in (text, text[: len(text) // 2]):
-            assert workspace.write(file.name, content).files[0].notices == (), file
+            result = workspace.write(file.name, content)
+            # Half of a file may well have a syntax error.
+            assert len(result.notices) == (0 if content is text else len(result.syntax_errors)), (
+                file
+            )
 
 
 def test_lines_that_were_never_shown_are_counted(kit, root):

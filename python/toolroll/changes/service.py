@@ -6,7 +6,7 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from toolroll import _native
-from toolroll.changes import approvals, encodings, planning, summary, transaction
+from toolroll.changes import approvals, encodings, planning, summary, syntax, transaction
 from toolroll.changes.locks import LockSet, WouldDeadlock
 from toolroll.changes.plan import ChangePlan
 from toolroll.changes.planned import PlannedPath
@@ -62,7 +62,7 @@ class ChangeService:
             result = summary.summarize(paths, dry_run=dry_run).result
             if not dry_run:
                 self._commit(paths)
-        return result
+        return syntax.with_errors(result, paths)
 
     def propose(self, request: ChangeRequest, *, require_read: bool = False) -> tuple[int, str]:
         """Plans a change without making it. Returns an id for `commit`, and the diff."""
@@ -89,7 +89,7 @@ class ChangeService:
             if fingerprint != proposed.fingerprint and summary.digests(paths) != proposed.digests:
                 raise approvals.stale(" or ".join(file.path for file in result.files[:3]))
             self._commit(paths)
-        return result
+        return syntax.with_errors(result, paths)
 
     def discard(self, proposal_id: int) -> None:
         """Forgets a proposal, if it is still known."""

@@ -30,7 +30,7 @@ def summarize(paths: Collection[PlannedPath], *, dry_run: bool) -> ChangeSummary
     file_changes = []
     file_diffs = []
     fingerprint = []
-    for source, planned in _listed_paths(paths):
+    for source, planned in listed_paths(paths):
         diff = _file_diff(source, planned) if planned.changed else None
         file_changes.append(_file_change(source, planned, diff))
         if diff:
@@ -67,7 +67,7 @@ def replaced_lines(file: PlannedFile) -> list[ReplacedLines]:
     return replaced
 
 
-def _listed_paths(
+def listed_paths(
     paths: Collection[PlannedPath],
 ) -> Iterator[tuple[PlannedPath | None, PlannedPath]]:
     """Pairs of a source and a path that the result lists.

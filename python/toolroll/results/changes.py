@@ -3,9 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-__all__ = ["Action", "ChangeResult", "FileChange"]
+__all__ = ["Action", "ChangeResult", "FileChange", "SyntaxProblem"]
 
 Action = Literal["added", "modified", "deleted"]
+
+
+@dataclass(frozen=True, slots=True)
+class SyntaxProblem:
+    """A syntax error that a change made. `line` counts from 1, in the file as it is now."""
+
+    path: str
+    line: int
+    message: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +24,8 @@ class FileChange:
     A moved file is `modified` at its new `path`. `size` is in bytes, after the change. `added` and
     `removed` count lines. `replacements` counts an edit's matches, and `tolerant` says that some
     text matched only loosely. `changed` is False if the file already was as asked. `notices`
-    say what else the caller should know about this file's change.
+    say what else the caller should know about this file's change, and tell of its
+    `syntax_errors`: those that the file did not have before.
     """
 
     path: str
@@ -28,6 +38,7 @@ class FileChange:
     tolerant: bool = False
     changed: bool = True
     notices: tuple[str, ...] = ()
+    syntax_errors: tuple[SyntaxProblem, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +62,11 @@ class ChangeResult:
     @property
     def tolerant(self) -> bool:
         return any(file.tolerant for file in self.files)
+
+    @property
+    def syntax_errors(self) -> tuple[SyntaxProblem, ...]:
+        """The syntax errors that the change made, in all the files."""
+        return tuple(error for file in self.files for error in file.syntax_errors)
 
     @property
     def notices(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from toolroll.concurrency import threads
@@ -122,6 +123,7 @@ class Pipeline:
         """
         paths = change.paths
         output.metadata = {"diff": change.diff, "paths": list(paths), **output.metadata}
+        output.metadata["syntax_errors"] = [asdict(error) for error in change.syntax_errors]
         output.data = change
         report = self._hooks.after_change(list(paths)) if paths else ""
         if not report:

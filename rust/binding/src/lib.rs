@@ -16,6 +16,7 @@ mod requests;
 mod results;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod syntax_check;
 mod values;
 
 use pyo3::prelude::*;
@@ -39,6 +40,11 @@ mod _native {
     use crate::location::PyLocation;
     #[pymodule_export]
     use crate::results::Reading;
+    #[pymodule_export]
+    use crate::syntax_check::{SyntaxCheck, check_syntax, has_syntax_check};
+
+    #[pymodule_export]
+    const SYNTAX_CHECK_BYTES: usize = toolroll_check::MAX_BYTES;
 
     /// The names of the languages whose definitions are searched.
     #[pyfunction]

@@ -69,7 +69,7 @@ impl<'a> Deadline<'a> {
     }
 
     /// Fails with `cancelled` or `timeout` once the call must stop.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if let Some(outer) = self.outer {
             outer.check()?;
         }
