@@ -169,7 +169,8 @@ class CommandRequest:
     the root, or the session's folder. `env` is for this command alone. A `persistent` command takes
     the session's folder and exports and leaves its own; None follows `persistent_shell`. `split`
     gives stdout and stderr a pipe each, at the price of their exact order. Output is kept whole up
-    to `keep_bytes`, or at most `Limits.bash_capture_bytes`.
+    to `keep_bytes`, or at most `Limits.bash_capture_bytes`. An `interactive` command, which must
+    be in the `background`, gets a terminal.
     """
 
     command: str
@@ -180,12 +181,19 @@ class CommandRequest:
     persistent: bool | None = None
     split: bool = True
     keep_bytes: int | None = None
+    interactive: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class JobRequest:
-    """A look at a job: at once, after waiting up to `timeout` for its end, or after killing it."""
+    """A look at a job: at once, after waiting up to `timeout` for its end, or after killing it.
 
-    action: Literal["output", "wait", "kill"]
+    `input` first types `text`, and waits for the output to settle. With `until`, a regex, `wait`
+    and `input` return as soon as the output matches.
+    """
+
+    action: Literal["output", "wait", "kill", "input"]
     id: str | None
     timeout: float | None = None
+    text: str | None = None
+    until: str | None = None

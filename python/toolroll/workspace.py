@@ -313,13 +313,15 @@ class Workspace:
         background: bool = False,
         env: Mapping[str, str | None] | None = None,
         on_output: Callable[[str], object] | None = None,
+        interactive: bool = False,
     ) -> BashResult:
         """Runs `command` in bash until the shell exits. A timeout ends it and sets `timed_out`.
 
         `env` is merged over the workspace's for this command. `on_output` is given text as it
         comes; if it raises, the command is ended. With `background`, which has no timeout and no
-        `on_output`, the result holds only the `job`.
+        `on_output`, the result holds only the `job`. `interactive` starts a job with a terminal.
         """
+        background = background or interactive
         if background and on_output is not None:
             raise ToolError("invalid_input", "on_output cannot follow a job. Use job() instead.")
         request = CommandRequest(
@@ -328,6 +330,7 @@ class Workspace:
             cwd=cwd,
             background=background,
             env=env or {},
+            interactive=interactive,
         )
         return self._operations.run(request, on_output).result()
 
@@ -335,23 +338,35 @@ class Workspace:
     def job(self, action: Literal["list"]) -> tuple[Job, ...]: ...
     @overload
     def job(
-        self, action: Literal["output", "wait", "kill"], id: str, *, timeout: Timeout = "default"
+        self,
+        action: Literal["output", "wait", "kill", "input"],
+        id: str,
+        *,
+        timeout: Timeout = "default",
+        text: str | None = None,
+        until: str | None = None,
     ) -> BashResult: ...
     def job(
         self,
-        action: Literal["output", "wait", "kill", "list"],
+        action: Literal["output", "wait", "kill", "list", "input"],
         id: str | None = None,
         *,
         timeout: Timeout = "default",
+        text: str | None = None,
+        until: str | None = None,
     ) -> BashResult | tuple[Job, ...]:
         """Lists the jobs, or gives one's output since the last look: at once, after waiting up to
-        `timeout` for its end, or after killing it."""
+        `timeout` for its end, or after killing it.
+
+        `input` types `text` into an interactive job, and waits for its output to settle. With
+        `until`, a regex, `wait` and `input` return as soon as the output matches.
+        """
         if action == "list":
             return self._operations.jobs()
-        if action not in ("output", "wait", "kill"):
-            raise ToolError("invalid_input", "action must be output, wait, kill or list.")
-        seconds = self._seconds(timeout) if action == "wait" else None
-        request = JobRequest(action, None if id is None else str(id), seconds)
+        if action not in ("output", "wait", "kill", "input"):
+            raise ToolError("invalid_input", "action must be output, wait, input, kill or list.")
+        seconds = self._seconds(timeout) if action in ("wait", "input") else None
+        request = JobRequest(action, None if id is None else str(id), seconds, text, until)
         return self._operations.job(request).result()
 
     def webfetch(

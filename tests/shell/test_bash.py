@@ -303,3 +303,44 @@ def test_a_timeout_in_milliseconds_gets_a_notice(kit, bash):
     assert ok(bash("echo a", timeout=3600)) == "a\n"
     job = bash("true", background=True).metadata["job"]
     assert notice in ok(kit.call_tool("job", {"action": "wait", "id": job, "timeout": 120_000}))
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "true; ",
+        "true && A=1 ",
+        "false || ",
+        "echo 'a; b' >/dev/null # it's\n",
+        "cat <<'END' >f\n'\nEND\n",
+        'for a in "$(echo 1)"; do :; done; . /dev/null; ',
+    ],
+)
+def test_the_signal_that_ends_a_last_program_is_reported(bash, before):
+    result = bash(f"{before}sh -c 'kill -SEGV $$'\n")
+    assert result.text == "[ended by SIGSEGV]\n[exit code 139]"
+    assert result.metadata["signal"] == "SIGSEGV"
+
+
+def test_a_last_program_runs_as_under_plain_bash(kit, root):
+    for command in [
+        "true; sh -c 'exit 139'",
+        "trap 'echo bye' EXIT; env echo a",
+        "ls() { echo mine; }; ls",
+        "true; no-such-program a",
+        "false; env echo $?",
+        "true; A=1 printenv A;",
+        "cat <<ls\na\nls",
+        'env echo "$(echo "a; ls b")"',
+        "x='a;b'; env echo ${x//;/ ls }",
+        "[[ a && ls ]]",
+        "echo a |\ncat",
+        "if true; then env echo a; fi",
+        "set -e; false && ls; env echo a # ; ls",
+        "echo a; ls() \n{ :; }",
+        "for a in 1; do ls\ndone",
+    ]:
+        plain = subprocess.run(["bash", "-c", command], cwd=root, capture_output=True, text=True)
+        ours = kit.workspace.bash(command)
+        assert (ours.stdout, ours.stderr) == (plain.stdout, plain.stderr), command
+        assert (ours.exit_code, ours.signal) == (plain.returncode, None), command

@@ -196,6 +196,16 @@ class LocalOperations:
         if request.id is None:
             message = f"{request.action} needs an id; action=list shows them."
             raise ToolError("invalid_input", message)
+        if request.text and request.action != "input":
+            raise ToolError("invalid_input", "text needs action=input.")
+        if request.action == "input":
+            return self._shell().talk(
+                request.id, request.text or "", request.until, request.timeout
+            )
+        if request.until:
+            if request.action != "wait":
+                raise ToolError("invalid_input", "until needs action=wait or input.")
+            return self._shell().talk(request.id, None, request.until, request.timeout)
         if request.action == "kill":
             return self._shell().kill(request.id)
         return self._shell().read_job(

@@ -53,6 +53,7 @@ _POLL_SECONDS = 0.05
 _RECONNECTED = "reconnected: jobs, shell state and the record of files read were lost"
 _TRY_AGAIN = "Try again."
 _MAY_HAVE_RUN = "The command may have run. Check before you repeat it."
+_MAY_HAVE_TYPED = "Its jobs have ended. The input may have run. Check before you repeat it."
 _MAY_HAVE_CHANGED = "The change may have been made. Read the files before you repeat it."
 
 
@@ -189,7 +190,7 @@ class RemoteOperations:
         )
 
     def job(self, request: JobRequest) -> CommandOutcome:
-        advice = "Its jobs have ended."
+        advice = _MAY_HAVE_TYPED if request.action == "input" else "Its jobs have ended."
         seconds = 0 if request.action in ("output", "kill") else request.timeout
         return self._with_notices(
             self._call(self._connection(), "job", {"request": request}, seconds, advice)

@@ -24,7 +24,7 @@ class BashResult:
 
     After a signal, `exit_code` is 128 plus its number and `signal` its name. `job` is set for a
     background start, and when the command left processes `running`. `notices` say what else the
-    caller should know.
+    caller should know. `matched` says whether a job's output matched `until`, if that was given.
     """
 
     output: str
@@ -38,6 +38,7 @@ class BashResult:
     job: str | None = None
     running: bool = False
     notices: tuple[str, ...] = ()
+    matched: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,9 @@
 """A command's output as it arrives, in bounded memory."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
 
 from toolroll.concurrency import threads
 from toolroll.shell import streams
@@ -12,6 +15,10 @@ STDOUT, STDERR = 0, 1
 
 # The most that is kept of each end of a stream that outgrew its limit.
 _END_BYTES = 1024 * 1024
+
+# The most that a tap holds whole for a reader that lags.
+_TAP_BYTES = 8 * 1024 * 1024
+_LONGEST_WAIT_SECONDS = threading.TIMEOUT_MAX / 2
 
 _NOT_UTF8 = "output is not UTF-8; if it is text, use read or pipe it to iconv -f ENCODING"
 
@@ -45,6 +52,38 @@ class Capture:
         return streams.Captured(self._head, tail, self.size - len(self._head) - len(tail))
 
 
+class Tap:
+    """A copy of a command's output, for a call that waits on it without using it up."""
+
+    def __init__(self) -> None:
+        self._capture = Capture(_TAP_BYTES)
+        self._lock = threading.Lock()
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+
+    def add(self, data: bytes) -> None:
+        with self._lock:
+            self._capture.add(data)
+        self.wake()
+
+    def wake(self) -> None:
+        if self._wakes.empty():
+            self._wakes.put(None)
+
+    def wait(self, seconds: float) -> bool:
+        """Waits for output or a `wake`. False if `seconds` pass first."""
+        try:
+            self._wakes.get(timeout=min(max(seconds, 0), _LONGEST_WAIT_SECONDS))
+        except Empty:
+            return False
+        return True
+
+    def take(self) -> streams.Captured:
+        """The output since the last take."""
+        with self._lock:
+            capture, self._capture = self._capture, Capture(_TAP_BYTES)
+        return capture.captured()
+
+
 class Recorder:
     """Passes one command's output to its captures, its output file and the listener.
 
@@ -53,6 +92,8 @@ class Recorder:
 
     def __init__(self, keep_bytes: int, saver: OutputSaver) -> None:
         self.listener: Listener | None = None
+        self.has_output = False
+        self._taps: list[Tap] = []
         self._keep_bytes = keep_bytes
         self._saver = saver
         self._lock = threading.Lock()
@@ -93,6 +134,24 @@ class Recorder:
             notices=() if output.is_utf8() else (_NOT_UTF8,),
         )
 
+    @contextmanager
+    def tap(self) -> Iterator[Tap]:
+        """A tap that starts with the output since the last take."""
+        tap = Tap()
+        try:
+            with self._lock:
+                unread = self._merged.captured()
+                tap.add(unread.head + b"\n" + unread.tail if unread.omitted else unread.head)
+                self._taps = [*self._taps, tap]
+            yield tap
+        finally:
+            with self._lock:
+                self._taps = [other for other in self._taps if other is not tap]
+
+    def wake_taps(self) -> None:
+        for tap in self._taps:
+            tap.wake()
+
     def save(self) -> Saved | None:
         """A file of all output since the start, or None if it cannot be made."""
         return self._saver.save()
@@ -108,5 +167,8 @@ class Recorder:
         with self._lock:
             self._merged.add(data)
             self._streams[stream].add(data)
+            self.has_output = True
+            for tap in self._taps:
+                tap.add(data)
         if self.listener is not None:
             threads.await_if_needed(self.listener(streams.decode(data)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
 from toolroll.requests import CommandRequest
+from toolroll.shell.last_program import with_exec
 
 # Variables to set, by name. None removes one.
 EnvChanges = dict[bytes, bytes | None]
@@ -26,6 +27,9 @@ _UNATTENDED: dict[str, str | None] = {
     "PYTHONUNBUFFERED": "1",
     "TERM": "dumb",
 }
+
+# With a terminal, a prompt for a password can be answered.
+_WITH_TERMINAL: dict[str, str | None] = {"GIT_TERMINAL_PROMPT": "1", "COLUMNS": None, "LINES": None}
 
 # Linux takes at most 128 KiB in one argument, so a longer command is sent in several.
 _ARGUMENT_BYTES = 120_000
@@ -62,7 +66,7 @@ class Invocation:
 
     `env` is what `argv[0]` is given, and `variables` what the command will see. `split` gives
     stdout and stderr a pipe each. `reports` says that bash will report its folder and exports when
-    it ends.
+    it ends. `interactive` gives it a terminal in place of stdin and the pipes.
     """
 
     argv: list[bytes]
@@ -71,6 +75,7 @@ class Invocation:
     variables: dict[bytes, bytes]
     split: bool
     reports: bool
+    interactive: bool
 
 
 class InvocationBuilder:
@@ -84,6 +89,7 @@ class InvocationBuilder:
     ) -> None:
         self._inherited = inherited
         self._base_changes = _encode_env({**_UNATTENDED, **config.env})
+        self._terminal_changes = _encode_env({**_UNATTENDED, **_WITH_TERMINAL, **config.env})
         self._launcher = [_encode(word, "launcher") for word in config.launcher]
         if self._launcher:
             self._launcher[0] = _find_program(config.launcher[0], os.get_exec_path())
@@ -94,18 +100,20 @@ class InvocationBuilder:
     ) -> Invocation:
         """The invocation of `request`. `exports` are those of the persistent session."""
         command_changes = {**exports, **_encode_env(request.env)}
-        base = _with_changes(self._inherited(), {**self._base_changes, b"PWD": cwd})
+        changes = self._terminal_changes if request.interactive else self._base_changes
+        base = _with_changes(self._inherited(), {**changes, b"PWD": cwd})
         variables = _with_changes(base, command_changes)
         command = _checked_command(request.command)
         bash = [self._bash, b"--norc", b"-c", b"--"]
+        manner = (request.split, reports, request.interactive)
         if not self._launcher:
             arguments, carriers = _through_variables(command, reports)
             env = {**variables, **carriers}
-            return Invocation([*bash, *arguments], env, cwd, variables, request.split, reports)
+            return Invocation([*bash, *arguments], env, cwd, variables, *manner)
         argv = [*bash, *_through_arguments(command, reports)]
         # What a command chose, such as LD_PRELOAD, must take effect only inside the launcher.
         argv = [*self._launcher, *_env_prefix(command_changes), *argv]
-        return Invocation(argv, base, cwd, variables, request.split, reports)
+        return Invocation(argv, base, cwd, variables, *manner)
 
 
 def _encode_env(env: Mapping[str, str | None]) -> EnvChanges:
@@ -139,6 +147,7 @@ def _through_variables(command: bytes, reports: bool) -> tuple[list[bytes], dict
     """
     if not reports and len(command) <= _ARGUMENT_BYTES and _ONE_PROGRAM.fullmatch(command):
         return [command, b"bash"], {}
+    command = command if reports else with_exec(command)
     pieces = {f"_COMMAND_{number}": piece for number, piece in enumerate(_pieces(command))}
     joined = "".join(f"${name}" for name in pieces)
     script = _script(f"{_TEXT}={joined}; unset -v {' '.join(pieces)}", reports)
@@ -150,6 +159,7 @@ def _through_arguments(command: bytes, reports: bool) -> list[bytes]:
 
     Each byte is written as an escape, so that `pgrep -f` finds neither the shell nor the launcher.
     """
+    command = command if reports else with_exec(command)
     if len(command) > _MAX_ESCAPED_BYTES:
         conversion, pieces = "%s", _pieces(command)
     else:

@@ -33,6 +33,7 @@ class TrackedJob:
     ) -> None:
         self.id = id
         self.process = process
+        self.started_at = time.monotonic()
         self.ended_at: float | None = None
         self._command = command
         self._code = code
@@ -73,6 +74,7 @@ class TrackedJob:
             self.ended_at = time.monotonic()
             for waiter in tuple(self._waiters):
                 waiter.put(None)
+            self.process.recorder.wake_taps()
 
     def _wait(self, seconds: float) -> None:
         waiter: SimpleQueue[None] = SimpleQueue()

@@ -36,6 +36,7 @@ class CommandOutcome:
     timed_out: bool = False
     job: Job | None = None
     notices: tuple[str, ...] = ()
+    matched: bool | None = None
 
     def result(self) -> BashResult:
         """The public form, with its streams decoded."""
@@ -52,4 +53,5 @@ class CommandOutcome:
             job=self.job.id if self.job else None,
             running=self.job is not None and self.job.running,
             notices=self.notices,
+            matched=self.matched,
         )

@@ -16,6 +16,7 @@ from toolroll.shell.capture import STDERR, STDOUT, Recorder
 from toolroll.shell.invocation import Invocation
 from toolroll.shell.supervisor import wire
 from toolroll.shell.supervisor_client import SupervisorClient, is_readable
+from toolroll.shell.terminal import Terminal
 
 # What a watched descriptor carries, if not `STDOUT` or `STDERR`: a persistent shell's report of its
 # state, or the keeper's messages.
@@ -42,6 +43,7 @@ class Process:
         shell_code  bash's exit code once it has ended, negative for a signal
         last_code   the exit code of the last process to end
         report      what a persistent shell wrote of its folder and exports
+        terminal    that of an interactive command, once it has started
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Process:
         self.invocation = invocation
         self.recorder = recorder
         self.report = b""
+        self.terminal: Terminal | None = None
         self.shell_code: int | None = None
         self.last_code: int | None = None
         self.started = False
@@ -136,15 +139,9 @@ class Process:
             self._selector = selectors.DefaultSelector()
         self._selector.register(channel, selectors.EVENT_READ, _KEEPER)
         with ExitStack() as keeper_ends:
-            stdout = self._open_pipe(STDOUT, keeper_ends)
-            stderr = self._open_pipe(STDERR, keeper_ends) if invocation.split else stdout
-            if invocation.reports:
-                stdin = self._open_pipe(_REPORT, keeper_ends)
-            else:
-                stdin = os.open(os.devnull, os.O_RDONLY)
-                keeper_ends.callback(os.close, stdin)
+            fds = [] if invocation.interactive else self._open_streams(keeper_ends)
             request = (invocation.argv, invocation.env, invocation.cwd)
-            wire.send(channel, "run", *request, fds=[stdin, stdout, stderr])
+            wire.send(channel, "run", *request, fds=fds)
         with self._lock:
             self._command_sent = True
             self._send_stop_if_due()
@@ -154,6 +151,29 @@ class Process:
         if self.stopped and self._command_sent and self._channel:
             with suppress(OSError):
                 wire.send(self._channel, "stop")
+
+    def _open_streams(self, keeper_ends: ExitStack) -> list[int]:
+        """Opens the command's stdin, stdout and stderr, for the keeper."""
+        stdout = self._open_pipe(STDOUT, keeper_ends)
+        stderr = self._open_pipe(STDERR, keeper_ends) if self.invocation.split else stdout
+        if self.invocation.reports:
+            stdin = self._open_pipe(_REPORT, keeper_ends)
+        else:
+            stdin = os.open(os.devnull, os.O_RDONLY)
+            keeper_ends.callback(os.close, stdin)
+        return [stdin, stdout, stderr]
+
+    def _watch_terminal(self, fds: list[int]) -> None:
+        """Takes over the terminal that the keeper has opened, and reads it like a pipe."""
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        if len(fds) != 2:  # The kernel drops those that we have no room for.
+            for fd in fds:
+                os.close(fd)
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        self.terminal = Terminal(*fds)
+        self._pipes[self.terminal.master] = STDOUT
+        self._selector.register(self.terminal.master, selectors.EVENT_READ, STDOUT)
 
     def _open_pipe(self, stream: int, keeper_ends: ExitStack) -> int:
         """Opens and watches a pipe for `stream`. Returns its write end, for the keeper."""
@@ -170,15 +190,20 @@ class Process:
             data = os.read(fd, self._read_bytes)
         except BlockingIOError:
             return 0
+        except OSError:  # Where a pipe has its end, a terminal has an error.
+            data = b""
         if not data:
             self._selector.unregister(fd)
             del self._pipes[fd]
-            os.close(fd)
+            if self.terminal is None:
+                os.close(fd)
         elif self._pipes[fd] == _REPORT:
             self.report = (self.report + data)[:_MAX_REPORT_BYTES]
         else:
             if len(data) == _PIPE_BYTES == self._read_bytes:
                 self._enlarge_pipe(fd)
+            if self.terminal:
+                self.terminal.notice_output(data)
             self.recorder.add(self._pipes[fd], data)
         return len(data)
 
@@ -190,8 +215,10 @@ class Process:
 
     def _receive_message(self, channel: socket.socket) -> None:
         """Acts on the keeper's next message. `wire` lists them."""
-        (kind, *details), _ = wire.receive(channel)
+        (kind, *details), fds = wire.receive(channel)
         if kind == "started":
+            if self.invocation.interactive:
+                self._watch_terminal(fds)
             self.started = True
         elif kind == "exited":
             (self.shell_code,) = details
@@ -217,6 +244,9 @@ class Process:
         self.lost = lost
         self._selector.close()
         self._supervisor.return_keeper(channel, reusable=not lost)
+        if self.terminal:
+            self._pipes.clear()
+            self.terminal.close()
         while self._pipes:
             os.close(self._pipes.popitem()[0])
         self.recorder.finish()

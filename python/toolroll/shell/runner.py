@@ -18,6 +18,7 @@ from toolroll.errors import ToolError
 from toolroll.requests import CommandRequest
 from toolroll.results.shell import Job
 from toolroll.shell.capture import Recorder
+from toolroll.shell.conversation import converse
 from toolroll.shell.interrupts import run_uninterrupted
 from toolroll.shell.invocation import InvocationBuilder
 from toolroll.shell.jobs import MAY_SURVIVE, JobTable
@@ -89,6 +90,12 @@ class Shell:
     def read_job(self, job: str, wait_seconds: float | None) -> CommandOutcome:
         """A job's output since it was last read, once the job or the wait has ended."""
         return self._explained(self._jobs.find(job).read(wait_seconds))
+
+    def talk(
+        self, job: str, text: str | None, until: str | None, timeout: float | None
+    ) -> CommandOutcome:
+        """Types any `text` into a job, and reads it once it has matched `until`, or settled."""
+        return self._explained(converse(self._jobs.find(job), text, until, timeout))
 
     def kill(self, job: str) -> CommandOutcome:
         """Ends a job, and then reads it."""

@@ -80,7 +80,7 @@ class SupervisorClient:
                     return channel
                 channel.close()
             control = self._connected()
-            ours, theirs = _socket_pair()
+            ours, theirs = socket_pair()
             with theirs:
                 try:
                     wire.send(control, "keeper", fds=[theirs.fileno()])
@@ -136,7 +136,7 @@ class SupervisorClient:
         """Starts the supervisor, and returns the socket to it."""
         start = self._enclosure.start if self._enclosure else _start_supervisor
         arguments = [str(self._host_pid), str(self._grace_seconds), _FOLLOW]
-        ours, theirs = _socket_pair()
+        ours, theirs = socket_pair()
         with theirs:
             try:
                 self._supervisor_pid = start(arguments, theirs.fileno())
@@ -171,7 +171,7 @@ def _start_supervisor(arguments: list[str], stdin: int) -> int:
     return process.pid
 
 
-def _socket_pair() -> tuple[socket.socket, socket.socket]:
+def socket_pair() -> tuple[socket.socket, socket.socket]:
     """Our end and the peer's. Both get a timeout set, since the host may have a default one."""
     ours, theirs = socket.socketpair()
     ours.settimeout(_SEND_SECONDS)

@@ -1,6 +1,7 @@
 """The host's callbacks around a call: `approve` before it and `on_change` after it."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,20 +30,25 @@ class Hooks:
         """
         if self._approve is None or tool.effect in ("read", "note"):
             return
-        if not tool.needs_approval or tool.name in self._always:
+        if not tool.needs_approval:
             return
-        ask = partial(self._ask, self._approve, tool.name, args)
+        if tool.approval:
+            request = tool.approval(args)
+        else:
+            # A copy, so that nothing the callback does to the request changes what runs.
+            request = ApprovalRequest(tool.name, args.model_dump(by_alias=True, exclude_unset=True))
+        if request is None or request.tool in self._always:
+            return
+        ask = partial(self._ask, self._approve, request)
         if tool.effect == "write":
             call.approve_diff = ask
         else:
             ask(None)
 
-    def _ask(self, approve: Approver, name: str, args: Arguments, diff: str | None) -> None:
+    def _ask(self, approve: Approver, request: ApprovalRequest, diff: str | None) -> None:
         """Puts one request to `approve`, and raises `denied` unless it is allowed."""
-        # A copy, so that nothing the callback does to the request changes what runs.
-        request = ApprovalRequest(name, args.model_dump(by_alias=True, exclude_unset=True), diff)
         try:
-            answer = threads.await_if_needed(approve(request))
+            answer = threads.await_if_needed(approve(replace(request, diff=diff)))
         except Exception:
             cancellation.check()
             _log.warning("approve raised, so %s is denied", request.tool, exc_info=True)

@@ -16,6 +16,7 @@ class BashArguments(Arguments):
     timeout: float | None = from_limits("bash_seconds", "Seconds")
     cwd: str | None = None
     background: bool = Field(False, description="Return a job id at once; no timeout")
+    interactive: bool = Field(False, description="Background, with a terminal for job input")
 
     @field_validator("command", mode="before")
     @classmethod
@@ -42,15 +43,21 @@ def describe(config: Config) -> str:
 
 def run(call: Call, args: BashArguments) -> Output:
     seconds = running.seconds(call, args.timeout)
+    background = args.background or args.interactive
     outcome = running.run(
-        call, args.command, timeout=seconds, cwd=args.cwd, background=args.background
+        call,
+        args.command,
+        timeout=seconds,
+        cwd=args.cwd,
+        background=background,
+        interactive=args.interactive,
     )
     if outcome.timed_out:
         at_most = seconds >= call.limits.bash_max_seconds
         advice = "Use background=true." if at_most else "Raise timeout or use background=true."
         raise command.timeout_error(call, outcome, f"Killed after {seconds:g} s. {advice}")
-    notices = command.ending_notices(outcome, background=args.background)
-    if not args.background:
+    notices = command.ending_notices(outcome, background=background)
+    if not background:
         notices += running.timeout_notices(call, args.timeout)
     if outcome.exit_code:
         notices.append(f"exit code {outcome.exit_code}")

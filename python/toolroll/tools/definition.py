@@ -9,6 +9,7 @@ from toolroll.limits import Limits
 from toolroll.operations import Operations
 from toolroll.output import Output
 from toolroll.requests import ChangeRequest
+from toolroll.results import ApprovalRequest
 from toolroll.results.changes import ChangeResult
 from toolroll.tools.arguments import Arguments
 from toolroll.workspace import Workspace
@@ -74,7 +75,8 @@ class Call:
 class Tool(Generic[A]):
     """A tool: what a model is told of it, and the function that runs it.
 
-    `needs_approval=False` spares a tool with effects from `approve`.
+    `needs_approval=False` spares a tool with effects from `approve`. `approval` makes the request
+    for a call in place of the usual one, or gives None if that call needs none.
     """
 
     name: str
@@ -86,3 +88,4 @@ class Tool(Generic[A]):
     requires: Requirement | None = None
     needs_approval: bool = True
     source: Literal["builtin", "custom"] = "builtin"
+    approval: Callable[[A], ApprovalRequest | None] | None = None

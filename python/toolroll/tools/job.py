@@ -7,6 +7,7 @@ from pydantic import Field
 from toolroll.output import Output, command
 from toolroll.output.budget import fit_rows
 from toolroll.requests import JobRequest
+from toolroll.results import ApprovalRequest
 from toolroll.results.shell import Job
 from toolroll.tools import running
 from toolroll.tools.arguments import Arguments, from_limits
@@ -18,14 +19,17 @@ _COMMAND_CHARS = 80
 class JobArguments(Arguments):
     spellings = {"id": ("job", "job_id")}
 
-    action: Literal["output", "wait", "kill", "list"]
+    action: Literal["output", "wait", "kill", "list", "input"]
     id: str | None = Field(None, coerce_numbers_to_str=True)
     timeout: float | None = from_limits("bash_seconds", "Seconds to wait; the job goes on after")
+    text: str | None = Field(None, description="Keys; \\n is Enter, U+0003 Ctrl-C, U+0004 Ctrl-D")
+    until: str | None = Field(None, description="Regex; wait or input returns once output matches")
 
 
 DESCRIPTION = (
     "Follow a background job from bash. output: what it printed since the last look. "
-    "wait and kill give that once it has ended. list needs no id."
+    "wait and kill give that once it has ended. list needs no id. "
+    "input types text into an interactive job and gives its answer."
 )
 
 
@@ -33,10 +37,24 @@ def run(call: Call, args: JobArguments) -> Output:
     if args.action == "list":
         return _listing(call, call.workspace.job("list"))
     seconds = running.seconds(call, args.timeout)
-    outcome = call.operations.job(JobRequest(args.action, args.id, seconds))
+    outcome = call.operations.job(JobRequest(args.action, args.id, seconds, args.text, args.until))
     state = [f"job {job.id} {_state(job)}"] if (job := outcome.job) else []
-    capped = running.timeout_notices(call, args.timeout) if args.action == "wait" else []
-    return command.render(call, outcome, [*outcome.notices, *capped, *state])
+    waits = args.action in ("wait", "input")
+    capped = running.timeout_notices(call, args.timeout) if waits else []
+    output = command.render(call, outcome, [*outcome.notices, *capped, *state])
+    if outcome.matched is not None:
+        output.metadata["matched"] = outcome.matched
+    return output
+
+
+def _approval(args: JobArguments) -> ApprovalRequest | None:
+    """Input can run anything, so it is put to the host as a command.
+
+    The other actions only read or end what was approved when bash started it.
+    """
+    if args.action != "input" or not args.text or args.id is None:
+        return None
+    return ApprovalRequest("bash", {"command": args.text, "job": f"j{args.id.removeprefix('j')}"})
 
 
 def _listing(call: Call, jobs: tuple[Job, ...]) -> Output:
@@ -70,13 +88,12 @@ def _row(job: Job) -> str:
     return f"{job.id} ({_state(job)}, {job.seconds:.0f} s) {command}"
 
 
-# It needs no approval, since it only reads or ends what was approved when bash started it.
 TOOL = Tool(
     name="job",
     description=DESCRIPTION,
     arguments=JobArguments,
     run=run,
     effect="run",
-    needs_approval=False,
+    approval=_approval,
     requires="shell",
 )

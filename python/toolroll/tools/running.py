@@ -26,6 +26,7 @@ def run(
     env: Mapping[str, str | None] | None = None,
     split: bool = False,
     persistent: bool | None = None,
+    interactive: bool = False,
 ) -> CommandOutcome:
     """Runs a command for a tool, streaming to the call's `on_output`. None means no timeout."""
     request = CommandRequest(
@@ -37,6 +38,7 @@ def run(
         split=split,
         persistent=persistent,
         keep_bytes=max(_MIN_KEEP_BYTES, _KEEP_BUDGETS * call.budget),
+        interactive=interactive,
     )
     if background or call.on_output is None:
         return call.operations.run(request)

@@ -1,14 +1,21 @@
 """A keeper: it runs one command at a time, and takes the next once nothing of the last is left."""
 
+import fcntl
 import os
 import socket
+import struct
 import subprocess
+import termios
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from . import wire
 from .events import Poller
 from .tree import ProcessGroup, ProcessTree, become_subreaper
+
+# The size of a job's terminal.
+ROWS, COLUMNS = 50, 200
 
 
 class Keeper:
@@ -45,9 +52,16 @@ class Keeper:
     def _start(
         self, fds: list[int], argv: list[bytes], env: dict[bytes, bytes], cwd: bytes
     ) -> ProcessGroup | None:
-        """Starts bash and tells the host. None if it could not be started."""
+        """Starts bash and tells the host. None if it could not be started.
+
+        With no `fds` it gets a terminal. That is opened here, since a sandbox has its own /dev/pts.
+        """
+        has_terminal = not fds
         try:
-            stdin, stdout, stderr = fds
+            if has_terminal:
+                fds += os.openpty()
+                _set_up_terminal(fds[1])
+            stdin, stdout, stderr = [fds[1]] * 3 if has_terminal else fds
             shell = subprocess.Popen(
                 argv,
                 stdin=stdin,
@@ -56,16 +70,18 @@ class Keeper:
                 env=env,
                 cwd=cwd,
                 start_new_session=True,
+                preexec_fn=_take_terminal if has_terminal else None,
             )
         except OSError as error:
             self._send("failed", error.errno, error.filename)
             return None
+        else:
+            self._send("started", fds=fds if has_terminal else ())
         finally:
             for fd in fds:
                 os.close(fd)
         shell.returncode = 0  # The tree reaps it, so Popen must not try.
-        self._send("started")
-        return self._tracker(shell.pid)
+        return self._tracker(shell.pid, has_terminal)
 
     def _watch(self, tree: ProcessGroup) -> bool:
         """Waits until the command has no process left. False if one could not be ended.
@@ -83,6 +99,19 @@ class Keeper:
                 self._send("exited", tree.shell_code)
                 exit_reported = True
 
-    def _send(self, *message: Any) -> None:
+    def _send(self, *message: Any, fds: Sequence[int] = ()) -> None:
         with suppress(OSError):  # The host has gone, which the next wait shows.
-            wire.send(self._channel, *message)
+            wire.send(self._channel, *message, fds=fds)
+
+
+def _set_up_terminal(fd: int) -> None:
+    """Gives a new terminal its size, and turns its echo off: the caller knows what it typed."""
+    fcntl.ioctl(fd, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+    mode = termios.tcgetattr(fd)
+    mode[3] &= ~termios.ECHO
+    termios.tcsetattr(fd, termios.TCSANOW, mode)
+
+
+def _take_terminal() -> None:
+    """Makes stdin the controlling terminal of the new session, for /dev/tty and Ctrl-C."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)

@@ -33,8 +33,9 @@ class ProcessGroup:
     # No signal tells us when a process that is not our child ends.
     poll_seconds: float | None = 0.05
 
-    def __init__(self, shell_pid: int) -> None:
+    def __init__(self, shell_pid: int, has_terminal: bool) -> None:
         self.shell_pid = shell_pid
+        self._has_terminal = has_terminal
         self.shell_code: int | None = None
         self.last_code: int | None = None
 
@@ -65,7 +66,9 @@ class ProcessGroup:
 
         if not self.alive():
             return True
-        self.signal(signal.SIGTERM, signal.SIGCONT)
+        # An interactive shell ignores TERM, and ends when its terminal hangs up.
+        hang_up = [signal.SIGHUP] if self._has_terminal else []
+        self.signal(signal.SIGTERM, *hang_up, signal.SIGCONT)
         return wait_for(lambda: not self.alive(), grace_seconds) or wait_for(killed, KILL_SECONDS)
 
 

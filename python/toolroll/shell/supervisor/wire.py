@@ -1,8 +1,10 @@
 """Messages on a Unix stream socket: a length, a marshalled tuple, and maybe descriptors.
 
 To the supervisor:  ("keeper",) with a socket for it to serve; ("remove", folder), done at exit.
-To a keeper:        ("run", argv, env, cwd) with stdin, stdout and stderr; ("stop",).
-From a keeper:      ("failed", errno, filename), or ("started",) and then
+To a keeper:        ("run", argv, env, cwd) with stdin, stdout and stderr, or with no descriptor
+                    for a terminal; ("stop",).
+From a keeper:      ("failed", errno, filename), or ("started",) with the two sides of any
+                    terminal, and then
                     ("exited", code) if the shell ends while other processes go on, and
                     ("gone", code, last_code) once none is left.
 """

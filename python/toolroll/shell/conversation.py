@@ -1,0 +1,130 @@
+"""Talking to a job: typing into it, and waiting for its output to match or to settle."""
+
+import math
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from toolroll.concurrency import cancellation
+from toolroll.errors import ToolError
+from toolroll.shell.capture import Tap
+from toolroll.shell.jobs import TrackedJob
+from toolroll.shell.outcome import CommandOutcome
+from toolroll.shell.terminal import Terminal
+from toolroll.shell.until import Matcher, TooSlow, Window
+
+_MAX_INPUT_BYTES = 4 * 1024 * 1024
+# Output has settled after this long a silence.
+_QUIET_SECONDS = 0.3
+# How long input with no `until` waits for a first answer, and for an answer to settle.
+_FIRST_ANSWER_SECONDS = 2.0
+_SETTLE_SECONDS = 5.0
+# A program that sets its terminal up discards or misreads what was typed before. So input waits
+# until the job has printed something, or is this old.
+_STARTING_SECONDS = 0.5
+_POLL_SECONDS = 0.01
+
+
+def converse(
+    job: TrackedJob, text: str | None, until: str | None, timeout: float | None
+) -> CommandOutcome:
+    """Types `text` if there is any, waits for `until` or else for quiet, and reads the job."""
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    keys = b"" if text is None else _keys(text)
+    terminal = None if text is None else _terminal(job)
+    notices: list[str] = []
+    matched = None
+    with ExitStack() as stack:
+        matcher = stack.enter_context(closing(Matcher(until))) if until else None
+        if terminal:
+            _wait_for_start(job, deadline)
+        tap = stack.enter_context(job.process.recorder.tap())
+        stack.enter_context(cancellation.on_cancel(tap.wake))
+        window = Window(tap.take())
+        if terminal and (taken := terminal.type(keys, deadline)) < len(keys):
+            count = len(keys[:taken].decode(errors="ignore"))
+            notices.append(
+                f"only the first {count} of {len(text or '')} characters were typed; "
+                "the job took no more"
+            )
+            deadline = min(deadline, time.monotonic() + _QUIET_SECONDS)
+        if matcher is None:
+            _wait_for_quiet(job, tap, deadline)
+        else:
+            # A line that `until` spells out whole is what the caller expects to get back.
+            lines = (line.strip() for line in (text or "").splitlines())
+            echoes = [line for line in lines if line and line not in (until or "")]
+            try:
+                matched = _wait_for_match(job, tap, window, matcher, echoes, deadline)
+                if not matched:
+                    notices.append("nothing matched until")
+            except TooSlow:
+                matched = False
+                notices.append("until is too slow to match; use a simpler regex")
+    outcome = job.read(0)
+    return replace(outcome, matched=matched, notices=(*outcome.notices, *notices))
+
+
+def _keys(text: str) -> bytes:
+    if not isinstance(text, str) or not text:
+        raise ToolError("invalid_input", "input needs text; \\n is Enter.")
+    try:
+        keys = text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        raise ToolError("invalid_input", "text holds a lone surrogate.") from None
+    if len(keys) > _MAX_INPUT_BYTES:
+        raise ToolError("too_large", f"text is over {_MAX_INPUT_BYTES} bytes. Use a file.")
+    return keys
+
+
+def _terminal(job: TrackedJob) -> Terminal:
+    if job.process.terminal is None:
+        message = f"Job {job.id} has no terminal. Start it with interactive=true."
+        raise ToolError("invalid_input", message)
+    if job.ended_at is not None:
+        message = f"Job {job.id} has ended, so nothing was typed. action=output shows how."
+        raise ToolError("invalid_input", message)
+    return job.process.terminal
+
+
+def _wait_for_start(job: TrackedJob, deadline: float) -> None:
+    deadline = min(deadline, job.started_at + _STARTING_SECONDS)
+    while not job.process.recorder.has_output and time.monotonic() < deadline:
+        cancellation.check()
+        time.sleep(_POLL_SECONDS)
+
+
+def _wait_for_quiet(job: TrackedJob, tap: Tap, deadline: float) -> None:
+    """Returns once the job has answered and fallen silent, has not answered, or has ended."""
+    deadline = min(deadline, time.monotonic() + _SETTLE_SECONDS)
+    patience = _FIRST_ANSWER_SECONDS
+    while job.ended_at is None and (left := deadline - time.monotonic()) > 0:
+        if not tap.wait(min(patience, left)):
+            return
+        cancellation.check()
+        if tap.take().size:
+            patience = _QUIET_SECONDS
+
+
+def _wait_for_match(
+    job: TrackedJob, tap: Tap, window: Window, matcher: Matcher, echoes: list[str], deadline: float
+) -> bool:
+    """Searches the output as it grows. False if the job ends or the deadline passes first."""
+    terminal = job.process.terminal
+    quiet = False
+    searched = None
+    while True:
+        cancellation.check()
+        # This comes first: a job that has ended has no output still to come.
+        is_last = job.ended_at is not None or time.monotonic() >= deadline
+        window.add(tap.take())
+        may_echo = terminal is not None and terminal.may_echo
+        text = window.text(echoes if may_echo else (), settled=quiet or is_last)
+        if text != searched and matcher.search(text, deadline):
+            return True
+        if is_last:
+            return False
+        searched = text
+        window.slide()
+        left = deadline - time.monotonic()
+        quiet = not tap.wait(left if quiet else min(left, _QUIET_SECONDS))

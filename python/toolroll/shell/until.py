@@ -1,0 +1,130 @@
+"""Watching a job's output for a regular expression.
+
+Python's `re` can take exponential time and holds the interpreter's lock meanwhile, so the search
+is made in a child process, which can be ended.
+"""
+
+import os
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from toolroll.concurrency import cancellation
+from toolroll.concurrency.interpreter import start_python
+from toolroll.errors import ToolError
+from toolroll.shell import streams
+from toolroll.shell.supervisor import wire
+from toolroll.shell.supervisor_client import is_readable, socket_pair
+
+_MAX_PATTERN_CHARS = 4096
+# The processor time that one search may take.
+_SEARCH_SECONDS = 2.0
+# How long an answer is awaited at least, even past the call's deadline.
+_ANSWER_SECONDS = 5.0
+_POLL_SECONDS = 0.05
+# How much of the output that has been searched is searched again with what follows it.
+_OVERLAP_BYTES = 64 * 1024
+
+
+class TooSlow(Exception):
+    """The pattern took too long to search for."""
+
+
+class Matcher:
+    """The child process that searches for `pattern`. Raises `invalid_input` for a bad one."""
+
+    def __init__(self, pattern: str) -> None:
+        if not isinstance(pattern, str) or len(pattern) > _MAX_PATTERN_CHARS:
+            message = f"until must be a regex of at most {_MAX_PATTERN_CHARS} characters."
+            raise ToolError("invalid_input", message)
+        self._channel, theirs = socket_pair()
+        try:
+            with theirs:
+                self._process = start_python(
+                    os.path.dirname(__file__),
+                    "supervisor.matcher",
+                    stdin=theirs.fileno(),
+                    output=subprocess.DEVNULL,
+                )
+        except BaseException:
+            self._channel.close()
+            raise
+        try:
+            kind, *details = self._ask(("pattern", pattern, _SEARCH_SECONDS), 6 * _ANSWER_SECONDS)
+            if kind == "invalid":
+                raise ToolError("invalid_input", f"until is not a valid regex: {details[0]}.")
+            if kind != "ready":
+                raise ToolError("io_error", "Cannot search for until. Try again without it.")
+        except BaseException:
+            self.close()
+            raise
+
+    def search(self, text: str, deadline: float) -> bool:
+        """Whether the pattern is in `text`. Raises `TooSlow`."""
+        seconds = max(deadline - time.monotonic(), _ANSWER_SECONDS)
+        kind, *details = self._ask(("search", text), seconds)
+        if kind != "found":
+            raise TooSlow
+        return bool(details[0])
+
+    def close(self) -> None:
+        self._channel.close()
+        self._process.kill()
+        self._process.wait()
+
+    def _ask(self, message: tuple[Any, ...], seconds: float) -> tuple[Any, ...]:
+        deadline = time.monotonic() + seconds
+        with suppress(OSError):
+            wire.send(self._channel, *message)
+        while not is_readable(self._channel, _POLL_SECONDS):
+            cancellation.check()
+            if time.monotonic() >= deadline:
+                return ("closed",)
+        return wire.receive(self._channel)[0]
+
+
+class Window:
+    """The part of a job's output that is searched: what is new, and some of what came before."""
+
+    def __init__(self, unread: streams.Captured) -> None:
+        self._raw = _joined(unread)
+        # Where an echo can begin: the start of the line that the input was typed on.
+        self._typed_at = self._raw.rfind(b"\n") + 1
+
+    def add(self, output: streams.Captured) -> None:
+        self._raw += _joined(output)
+
+    def text(self, echoes: Sequence[str], *, settled: bool) -> str:
+        """The cleaned text, without the first copy of each line of `echoes`.
+
+        Until the output has `settled`, an echo that has only begun is left out too.
+        """
+        before = streams.clean(streams.decode(self._raw[: self._typed_at]))
+        after = streams.clean(streams.decode(self._raw[self._typed_at :]))
+        kept, at = [before], 0
+        for line in echoes:
+            start = after.find(line, at)
+            if start < 0:
+                begun = after.find(line[0], max(at, after.rfind("\n"), len(after) - len(line)))
+                while begun >= 0 and not line.startswith(after[begun:]):
+                    begun = after.find(line[0], begun + 1)
+                if begun >= 0 and not settled:
+                    after = after[:begun]
+                break
+            kept.append(after[at:start])
+            at = start + len(line)
+        return "".join([*kept, after[at:]])
+
+    def slide(self) -> None:
+        """Drops all but the overlap, from the start of a line if there is one."""
+        if len(self._raw) > 2 * _OVERLAP_BYTES:
+            tail = streams.last_bytes(self._raw, _OVERLAP_BYTES)
+            tail = tail[tail.find(b"\n", 0, _OVERLAP_BYTES // 2) + 1 :]
+            self._typed_at = max(self._typed_at - (len(self._raw) - len(tail)), 0)
+            self._raw = tail
+
+
+def _joined(output: streams.Captured) -> bytes:
+    return output.head + b"\n" + output.tail if output.omitted else output.head

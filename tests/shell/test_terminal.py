@@ -1,0 +1,170 @@
+"""Jobs that can be talked to."""
+
+import shlex
+import shutil
+import signal
+import sys
+
+import pytest
+
+from tests.shell.processes import PATIENCE
+from toolroll import ToolError, Toolkit
+
+PYTHON = shlex.quote(sys.executable)
+SHELL = "HISTFILE= PS1='ready> ' bash --norc"
+
+
+class Session:
+    def __init__(self, kit, command, prompt=None):
+        self.ws = kit.workspace
+        self.id = self.ws.bash(command, background=True, interactive=True).job
+        self.greeting = self.expect(prompt) if prompt else ""
+
+    def expect(self, until, text=None):
+        action = "input" if text else "wait"
+        result = self.ws.job(action, self.id, text=text, until=until, timeout=PATIENCE)
+        assert result.matched, result
+        return result.output
+
+
+@pytest.fixture(scope="module", params=["local", "remote"])
+def anywhere(request, tmp_path_factory):
+    options = {"local": {}, "remote": {"remote": ["env"], "remote_python": sys.executable}}
+    with Toolkit(tmp_path_factory.mktemp("ws"), **options[request.param]) as kit:
+        yield kit
+
+
+def test_python_and_pdb(anywhere):
+    python = Session(anywhere, f"{PYTHON} -q", ">>> $")
+    assert python.expect(">>> $", "6 * 7\n") == "42\n>>> "
+    assert "5000" in python.expect(r"\d\n", f"len('{'x' * 5000}')\n")
+    python.expect(r"\(Pdb\) $", "import pdb; pdb.run('x = 1')\n")
+    assert "ab" in python.expect(r"\(Pdb\) $", "p 'a' + 'b'\n")
+    python.expect(">>> $", "c\n")
+    python.ws.job("input", python.id, text="\x04")
+    assert python.ws.job("wait", python.id).exit_code == 0
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+def test_gdb(anywhere):
+    gdb = Session(anywhere, "gdb -q -nx", r"\(gdb\) $")
+    assert "$1 = 42" in gdb.expect(r"\(gdb\) $", "print 6 * 7\n")
+
+
+def test_git_add_by_hunks(anywhere):
+    setup = "git init -q . && echo a >f && git add f && echo b >f"
+    git = Session(anywhere, f"{setup} && git add -p && git show :f", r"Stage this hunk.*\? $")
+    git.expect("^b$", "y\n")
+
+
+def test_a_password_prompt(anywhere):
+    script = "import getpass; print(len(getpass.getpass()))"
+    job = Session(anywhere, f"{PYTHON} -c '{script}'", "Password: $")
+    assert job.expect(r"\d", "sesame\n").strip() == "6"
+
+
+@pytest.mark.parametrize("before", ["", "stty echo; "])
+def test_the_echo_of_the_input_is_no_match(kit, root, before):
+    shell = Session(kit, before + SHELL, "ready> $" if before else None)
+    shell.expect("done", "sleep 0.5; touch slept; echo done\n")
+    assert (root / "slept").exists()
+
+
+def test_what_a_program_prints_back_is_a_match(kit):
+    assert Session(kit, "cat").expect("world", "hello world\n") == "hello world\n"
+
+
+def test_until_sees_cleaned_text_across_reads_and_says_when_nothing_matched(kit, bash):
+    command = r"printf 'port \033[1'; sleep 0.1; printf 'm80\033[0m'; sleep 60"
+    wait = {"action": "wait", "id": bash(command, background=True).metadata["job"]}
+    result = kit.call_tool("job", {**wait, "until": "port 80$"})
+    assert result.text == "port 80\n[job j1 running]" and result.metadata["matched"]
+    result = kit.call_tool("job", {**wait, "until": "port", "timeout": 0.1})
+    assert result.text == "[nothing matched until]\n[job j1 running]"
+    ended = kit.workspace.job("wait", bash("echo a", background=True).metadata["job"], until="b")
+    assert (ended.matched, ended.output, ended.exit_code) == (False, "a\n", 0)
+
+
+def test_a_match_in_a_flood_is_seen(kit):
+    job = kit.workspace.bash("seq 300000; sleep 60", background=True).job
+    assert kit.workspace.job("wait", job, until="^150000$", timeout=PATIENCE).matched
+
+
+def test_a_pattern_that_never_ends_is_given_up(kit):
+    job = kit.workspace.bash(f"echo {'a' * 80}!; sleep 60", background=True).job
+    result = kit.workspace.job("wait", job, until="(a+)+$")
+    assert result.matched is False and "too slow" in result.notices[0] and result.running
+
+
+@pytest.mark.parametrize("pieces", [[5000], [3000, 3000], [4000], [100_000]])
+def test_a_long_line_is_not_cut(kit, pieces):
+    job = Session(kit, "echo go; head -1 | wc -c", "go\n")
+    for count in pieces[:-1]:
+        job.ws.job("input", job.id, text="x" * count, timeout=0.1)
+    assert int(job.expect(r"\d\n", "x" * pieces[-1] + "\n")) == sum(pieces) + 1
+
+
+def test_enter_is_a_carriage_return_in_raw_mode(kit):
+    job = Session(kit, "stty raw; echo go; head -c1 | od -An -tx1", "go")
+    job.expect("0d", "\n")
+
+
+def test_ctrl_c_ends_only_the_foreground_program(kit, sleeper):
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        shell = Session(kit, SHELL, "ready> $")
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    shell.ws.job("input", shell.id, text=f"{sleeper}\n", timeout=0.1)
+    sleeper.started()
+    shell.expect("ready> $", "\x03")
+    assert not sleeper.pids()
+    assert shell.ws.job("kill", shell.id).signal != "SIGKILL"
+
+
+@pytest.mark.parametrize("mode", ["raw isig", "icanon"])
+def test_a_program_that_does_not_read_cannot_block_the_call(kit, mode):
+    job = Session(kit, f"stty {mode}; echo go; sleep 60", "go")
+    result = job.ws.job("input", job.id, text="x" * 1_000_000, timeout=0.3)
+    assert "of 1000000 characters were typed" in result.notices[0]
+    job.ws.job("input", job.id, text="\x03")
+    assert job.ws.job("wait", job.id, timeout=PATIENCE).signal == "SIGINT"
+
+
+def test_queries_are_answered(kit):
+    ask = r"""printf '\033[6n'; read -rd R a; printf '\033[18t'; read -rd t b"""
+    job = Session(kit, f'{ask}; echo "${{a:2}} ${{b:2}} $(stty size)."', r"\.$")
+    assert job.greeting.strip() == "1;1 8;50;200 50 200."
+
+
+def test_input_is_approved_as_a_command(make_kit, root):
+    asked = []
+
+    def approve(request):
+        asked.append((request.tool, request.args))
+        return "touch" not in request.args["command"]
+
+    kit = make_kit(approve=approve)
+    kit.call_tool("bash", {"command": SHELL, "interactive": True})
+    kit.call_tool("job", {"action": "wait", "id": "j1", "until": "ready> $"})
+    assert kit.call_tool("job", {"action": "input", "id": 1, "text": "touch f\n"}).is_error
+    assert asked[1:] == [("bash", {"command": "touch f\n", "job": "j1"})]
+    typed = {"action": "input", "id": "j1", "text": "echo *\n", "until": "ready> $"}
+    assert kit.call_tool("job", typed).text == "*\nready> \n[job j1 running]"
+
+
+def test_mistakes_are_refused_before_anything_is_typed(kit):
+    ws = kit.workspace
+    cat, plain = Session(kit, "cat"), ws.bash("sleep 60", background=True).job
+    for action, job, more in [
+        ("input", plain, {"text": "a"}),
+        ("input", cat.id, {}),
+        ("input", cat.id, {"text": "a\n", "until": "("}),
+        ("input", cat.id, {"text": "a\n\ud800"}),
+        ("wait", cat.id, {"text": "a\n"}),
+        ("kill", cat.id, {"until": "a"}),
+    ]:
+        with pytest.raises(ToolError) as raised:
+            ws.job(action, job, **more)
+        assert raised.value.code == "invalid_input"
+    assert ws.job("input", cat.id, text="b\n").output == "b\n"
