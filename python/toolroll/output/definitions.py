@@ -21,7 +21,8 @@ def lines_of(definition: Definition) -> str:
 def listed(definitions: Sequence[Definition], most: int = 8) -> str:
     """The first few by name and lines, for a notice or an error."""
     names = [f"{found.qualified_name} {lines_of(found)}" for found in definitions[:most]]
-    return ", ".join(names) + (f" and {len(definitions) - most} more" * (len(definitions) > most))
+    more = f" and {len(definitions) - most} more" if len(definitions) > most else ""
+    return ", ".join(names) + more
 
 
 def search_page(call: RenderContext, found: DefinitionResult, pattern: str, offset: int) -> Output:

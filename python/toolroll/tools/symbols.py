@@ -103,7 +103,7 @@ def _missing(path: str, symbol: str, outline: DefinitionResult) -> str:
     def likeness(definition: Definition) -> float:
         name = definition.name[:_MAX_NAME_CHARS].lower()
         matcher.set_seq1(name)
-        bonus = 0.3 * (own_name in name)
+        bonus = 0.3 if own_name in name else 0
         return bonus + (matcher.ratio() if matcher.quick_ratio() > 0.5 else 0)
 
     ranked = sorted(outline.definitions[:_MAX_COMPARED], key=likeness, reverse=True)[:_SUGGESTIONS]
