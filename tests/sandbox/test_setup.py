@@ -95,7 +95,7 @@ def test_a_sandbox_that_is_started_again_is_the_same(sandboxed, outside):
     inside = sandboxed()
     works(inside, "echo kept > $TMPDIR/n")
     helpers = set(descendants()) - before
-    warden = inside.workspace._operations._shell()._supervisor._supervisor_pid
+    warden = inside.workspace._operations._shell()._supervisor._client._supervisor_pid
     os.kill(warden, signal.SIGKILL)
     eventually(lambda: not any(map(exists, helpers - {warden})))
     assert works(inside, "cat $TMPDIR/n") == "kept"

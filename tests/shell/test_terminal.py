@@ -27,9 +27,12 @@ class Session:
         return result.output
 
 
-@pytest.fixture(scope="module", params=["local", "remote"])
+@pytest.fixture(scope="module", params=["local", "remote", "sandbox"])
 def anywhere(request, tmp_path_factory):
-    options = {"local": {}, "remote": {"remote": ["env"], "remote_python": sys.executable}}
+    if request.param == "sandbox" and sys.platform != "linux":
+        pytest.skip("the sandbox needs Linux")
+    remote = {"remote": ["env"], "remote_python": sys.executable}
+    options = {"local": {}, "remote": remote, "sandbox": {"sandbox": True}}
     with Toolkit(tmp_path_factory.mktemp("ws"), **options[request.param]) as kit:
         yield kit
 

@@ -13,9 +13,10 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from toolroll.shell.capture import STDERR, STDOUT, Recorder
+from toolroll.shell.fleet import SupervisorLease
 from toolroll.shell.invocation import Invocation
 from toolroll.shell.supervisor import wire
-from toolroll.shell.supervisor_client import SupervisorClient, is_readable
+from toolroll.shell.supervisor_client import is_readable
 from toolroll.shell.terminal import Terminal
 
 # What a watched descriptor carries, if not `STDOUT` or `STDERR`: a persistent shell's report of its
@@ -47,7 +48,7 @@ class Process:
     """
 
     def __init__(
-        self, supervisor: SupervisorClient, invocation: Invocation, recorder: Recorder
+        self, supervisor: SupervisorLease, invocation: Invocation, recorder: Recorder
     ) -> None:
         self.invocation = invocation
         self.recorder = recorder

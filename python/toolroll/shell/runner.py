@@ -19,6 +19,7 @@ from toolroll.requests import CommandRequest
 from toolroll.results.shell import Job
 from toolroll.shell.capture import Recorder
 from toolroll.shell.conversation import converse
+from toolroll.shell.fleet import SupervisorLease
 from toolroll.shell.interrupts import run_uninterrupted
 from toolroll.shell.invocation import InvocationBuilder
 from toolroll.shell.jobs import MAY_SURVIVE, JobTable
@@ -27,7 +28,6 @@ from toolroll.shell.process import Process, exit_status
 from toolroll.shell.saved_output import OutputFolder, OutputSaver
 from toolroll.shell.session import SessionState
 from toolroll.shell.streams import clean
-from toolroll.shell.supervisor_client import SupervisorClient
 
 if TYPE_CHECKING:
     from toolroll.shell.sandbox.enclosure import SandboxEnclosure
@@ -62,7 +62,7 @@ class Shell:
         self._invocations = InvocationBuilder(config, inherited)
         self._session = SessionState(self._root)
         self._jobs = JobTable(limits.max_jobs)
-        self._supervisor = SupervisorClient(limits.kill_grace_seconds, sandbox)
+        self._supervisor = SupervisorLease(limits.kill_grace_seconds, sandbox)
         register = partial(_register_folder, self._supervisor, allow_reading)
         parent = sandbox.folder if sandbox else None
         self._folder = OutputFolder(config.root, limits.bash_spill_bytes, register, parent)
@@ -263,7 +263,7 @@ def _ended_on_error(process: Process) -> Iterator[None]:
 
 
 def _register_folder(
-    supervisor: SupervisorClient, allow_reading: Callable[[str], None], folder: str
+    supervisor: SupervisorLease, allow_reading: Callable[[str], None], folder: str
 ) -> None:
     """Has a new folder of saved output removed at exit, and lets the file tools read it."""
     supervisor.remove_at_exit(folder)

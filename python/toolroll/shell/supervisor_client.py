@@ -8,13 +8,15 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
 from toolroll.concurrency import threads
 from toolroll.concurrency.forking import NO_FORK
 from toolroll.concurrency.interpreter import start_python
-from toolroll.shell.supervisor import wire
+from toolroll.shell.supervisor import rights, wire
 from toolroll.shell.supervisor.tree import KILL_SECONDS, wait_for
 
 # How a keeper follows a command's processes: all descendants, or only the process group.
@@ -28,9 +30,11 @@ _SLACK_SECONDS = 3.0
 class Enclosure(Protocol):
     """A sandbox, which the supervisor and so every command runs in.
 
-    Its supervisor holds the sandbox's namespaces and its temporary folder. So it is never shared
-    with another workspace, and never let go for being idle.
+    Its supervisor holds the sandbox's namespaces, so it is never shared with another workspace.
+    `folder` is the sandbox's own, which outlasts a supervisor that is let go for being idle.
     """
+
+    folder: str
 
     def start(self, arguments: list[str], stdin: int) -> int:
         """Starts the supervisor, and returns the pid to reap. The first argument is the host's."""
@@ -43,15 +47,26 @@ class Enclosure(Protocol):
 
 
 class SupervisorClient:
-    """The connection to a supervisor, which it starts on first use and again if it was killed.
+    """The connection to a supervisor, which it starts on first use and again if it has gone.
 
-    `grace_seconds` is the time between TERM and KILL. Any thread may call it.
+    `grace_seconds` is the time between TERM and KILL. `first_rights` are the most that the
+    supervisor may have. It starts with one user. Any thread may call it.
+
+        used_at      when a keeper was last asked for or given back
+        rested       all that could be let go since then has been
+        before_rest  is called before a sandbox's supervisor is let go, and may raise OSError
     """
 
-    def __init__(self, grace_seconds: float, enclosure: Enclosure | None = None) -> None:
+    def __init__(
+        self, grace_seconds: float, first_rights: rights.Rights, enclosure: Enclosure | None = None
+    ) -> None:
         self.closed = False
-        # The longest that ending a command can take.
-        self.stop_seconds = grace_seconds + KILL_SECONDS + _SLACK_SECONDS
+        self.used_at = time.monotonic()
+        self.rested = True
+        self.before_rest: Callable[[], None] = lambda: None
+        self._rights = first_rights
+        self._users = 1
+        self._lent = 0
         self._grace_seconds = grace_seconds
         self._enclosure = enclosure
         self._host_pid = os.getpid()
@@ -61,6 +76,20 @@ class SupervisorClient:
         self._folders: list[str] = []
         # Reentrant, because the garbage collector may call `close` on a thread that holds it.
         self._lock = threading.RLock()
+
+    def join(self) -> bool:
+        """Adds a user. False if the last has left, or the supervisor is less confined than we."""
+        with self._lock:
+            if not self._users or (self._control and _is_out_of_reach(self._supervisor_pid)):
+                return False
+            self._users += 1
+            return True
+
+    def leave(self) -> bool:
+        """Takes a user away. True for the last one, who must then `close`."""
+        with self._lock:
+            self._users -= 1
+            return not self._users
 
     def connect(self) -> None:
         """Starts the supervisor if need be, and brings its sandbox up to date."""
@@ -77,6 +106,7 @@ class SupervisorClient:
             while self._idle:
                 channel = self._idle.pop()
                 if not is_readable(channel):
+                    self._lent += 1
                     return channel
                 channel.close()
             control = self._connected()
@@ -87,11 +117,14 @@ class SupervisorClient:
                 except BaseException:
                     ours.close()
                     raise
+            self._lent += 1
             return ours
 
     def return_keeper(self, channel: socket.socket, *, reusable: bool) -> None:
         """Keeps a keeper for reuse, or else hangs up, on which it ends any command and exits."""
         with self._lock:
+            self._lent -= 1
+            self._note_use()
             if reusable and not self.closed and len(self._idle) < _MAX_IDLE_KEEPERS:
                 self._idle.append(channel)
                 return
@@ -103,6 +136,35 @@ class SupervisorClient:
             wire.send(self._connected(), "remove", folder)
             self._folders.append(folder)
 
+    def forget_folder(self, folder: str) -> None:
+        """Undoes `remove_at_exit`."""
+        with self._lock, suppress(OSError):
+            if folder in self._folders:
+                self._folders.remove(folder)
+                self._note_use()
+                if self._control:
+                    wire.send(self._control, "forget", folder)
+
+    def rest(self, idle_seconds: float) -> None:
+        """After `idle_seconds` without use, lets the idle keepers go, and the supervisor if it can.
+
+        The supervisor stays while it has a command or a folder to see to, or if the host's rights
+        have changed so that it could not be started again.
+        """
+        with self._lock:
+            if self.closed or time.monotonic() - self.used_at < idle_seconds:
+                return
+            self.rested = True
+            while self._idle:
+                _hang_up(self._idle.pop())
+            if self._lent or self._control is None or (self._folders and not self._enclosure):
+                return
+            with suppress(OSError):
+                if rights.current() == self._rights:
+                    self.before_rest()
+                    wire.send(self._control, "rest")
+                    self._disconnect(_SLACK_SECONDS)
+
     def close(self, wait_seconds: float) -> None:
         """Has the supervisor end every command and exit. After `wait_seconds` it goes on alone."""
         if os.getpid() != self._host_pid:
@@ -111,23 +173,34 @@ class SupervisorClient:
                 channel.close()
             return
         with self._lock:
-            self.closed = True
+            self.closed = self.rested = True
             self._disconnect(wait_seconds)
             while self._folders:
                 shutil.rmtree(self._folders.pop(), ignore_errors=True)
             if self._enclosure:
                 self._enclosure.close()
 
+    def _note_use(self) -> None:
+        self.used_at = time.monotonic()
+        self.rested = self.closed
+
     def _connected(self) -> socket.socket:
         """The socket to a live supervisor, which is started if need be."""
         if self.closed:
             raise OSError(errno.EPIPE, "The toolkit was closed")
+        self._note_use()
         if self._control is not None and is_readable(self._control):
             self._disconnect(_SLACK_SECONDS)
         if self._control is None:
+            now = rights.current()
+            if not self._rights.can_be_kept_by(now, may_switch_user=not self._enclosure):
+                message = "the host's rights have changed since the first command; tell the user"
+                raise OSError(errno.EPERM, message)
             # A fork that held the supervisor's end of the socket would hide its death from us.
             with NO_FORK:
                 self._control = self._start()
+            if now != self._rights:
+                wire.send(self._control, "assume", tuple(self._rights))
             for folder in self._folders:
                 wire.send(self._control, "remove", folder)
         return self._control
@@ -157,6 +230,20 @@ class SupervisorClient:
         if not wait_for(lambda: _reap(pid, os.WNOHANG), wait_seconds):
             with suppress(RuntimeError):  # The interpreter is exiting, and init will reap it.
                 threads.start_daemon(lambda: _reap(pid, 0), name="toolroll-reap")
+
+
+def stop_seconds(grace_seconds: float) -> float:
+    """The longest that ending a command can take."""
+    return grace_seconds + KILL_SECONDS + _SLACK_SECONDS
+
+
+def _is_out_of_reach(pid: int) -> bool:
+    """Whether we may not inspect a process, which is the only sign of a newer Landlock domain."""
+    try:
+        os.readlink(f"/proc/{pid}/cwd")
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def _start_supervisor(arguments: list[str], stdin: int) -> int:

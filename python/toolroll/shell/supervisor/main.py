@@ -9,10 +9,13 @@ from contextlib import suppress
 from . import wire
 from .events import Poller, reset_signals
 from .keeper import Keeper
+from .rights import Rights
 from .tree import KILL_SECONDS, become_subreaper, open_pidfd, signal_descendants, wait_for
 
 # Without a pidfd, how often to check that the host is still our parent.
 _HOST_POLL_SECONDS = 0.1
+# The exit code after "rest". A sandbox's warden keeps its folder for any code but 0.
+_RESTING = 3
 
 
 class Supervisor:
@@ -36,9 +39,10 @@ class Supervisor:
         self._poller = Poller(*watched)
         self._keepers: set[int] = set()
         self._folders: list[str] = []
+        self.exit_code = 0
 
     def serve(self) -> None:
-        """Serves the host's requests until it closes the socket or dies."""
+        """Serves the host's requests until it lets us go, closes the socket or dies."""
         # In a sandbox's pid namespace the parent's pid is 0, and the sandbox watches the host.
         must_poll = self._host_pidfd is None and self._host != 0
         while os.getppid() == self._host:
@@ -46,16 +50,14 @@ class Supervisor:
             if self._reap():
                 self._kill_orphans()
             if self._control.fileno() in ready:
-                (kind, *details), fds = wire.receive(self._control)
-                if kind == "closed":
+                if not self._answer():
                     return
-                if kind == "remove":
-                    self._folders += details
-                elif kind == "keeper":
-                    for fd in fds:
-                        self._fork_keeper(fd)
             elif self._host_pidfd in ready:
-                return
+                break
+        # The host has died, perhaps before we read of a folder that it left.
+        self._control.setblocking(False)
+        while self._answer():
+            pass
 
     def clean_up(self) -> None:
         """Has every keeper end its command, kills what is left, and removes the host's folders."""
@@ -74,6 +76,23 @@ class Supervisor:
             import shutil  # Slow to load, and most supervisors have no folder to remove.
 
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _answer(self) -> bool:
+        """Carries out the host's next request. False if there will be no more."""
+        (kind, *details), fds = wire.receive(self._control)
+        if kind == "keeper":
+            for fd in fds:
+                self._fork_keeper(fd)
+        elif kind == "remove":
+            self._folders += details
+        elif kind == "forget":
+            self._folders = [folder for folder in self._folders if folder not in details]
+        elif kind == "assume":
+            Rights(*details[0]).assume()
+        elif kind == "rest":
+            self._folders.clear()
+            self.exit_code = _RESTING
+        return kind not in ("closed", "rest")
 
     def _fork_keeper(self, fd: int) -> None:
         """Forks a keeper to serve the socket `fd`. If that fails, the host sees it close."""
@@ -136,4 +155,4 @@ def main() -> None:
         supervisor.serve()
     finally:
         supervisor.clean_up()
-    os._exit(0)
+    os._exit(supervisor.exit_code)

@@ -1,6 +1,7 @@
 """Messages on a Unix stream socket: a length, a marshalled tuple, and maybe descriptors.
 
-To the supervisor:  ("keeper",) with a socket for it to serve; ("remove", folder), done at exit.
+To the supervisor:  ("keeper",) with a socket for it to serve; ("remove", folder), done at exit,
+                    and ("forget", folder); ("assume", rights); ("rest",), to exit, removing none.
 To a keeper:        ("run", argv, env, cwd) with stdin, stdout and stderr, or with no descriptor
                     for a terminal; ("stop",).
 From a keeper:      ("failed", errno, filename), or ("started",) with the two sides of any
