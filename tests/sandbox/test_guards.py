@@ -183,6 +183,16 @@ def test_deny_binds_commands(sandboxed, kit, root, outside):
 
 
 @only("both")
+def test_git_beside_a_denied_file(sandboxed, root):
+    git(root, "init")
+    plant(root, {".env": "key", "a": ""})
+    inside = sandboxed(deny=[".env"])
+    assert "name the files" in fails(inside, "git add -A").notices[0]
+    works(inside, f"echo .env > .gitignore && git add -A && {GIT} commit -m one")
+    assert git(root, "ls-files").split() == [b".gitignore", b"a"]
+
+
+@only("both")
 def test_a_walk_that_meets_its_limit_is_reported(sandboxed, root, monkeypatch):
     monkeypatch.setattr("toolroll.shell.sandbox.denied.MAX_FOLDERS", 2)
     plant(root, {"a/b/c/d/named": "key"})

@@ -18,6 +18,7 @@ _FILES = re.compile(rb"read-only file system|permission denied|\bEROFS\b|\bEACCE
 _NOT_PERMITTED = re.compile(rb"operation not permitted|\bEPERM\b", re.I)
 _BUSY = re.compile(rb"resource busy|\bEBUSY\b", re.I)
 _GIT = re.compile(rb"\.git/(?:\S*/)?(?:hooks|config)|config file")
+_GIT_ADD = re.compile(rb"can only add regular files|unsupported file type")
 _NETWORK = re.compile(
     rb"resolve host|name resolution|name or service not known|network is unreachable|dns error"
     rb"|(?:failed to|couldn't|could not|cannot|can't) connect|connection refused|getaddrinfo"
@@ -41,6 +42,8 @@ def explain(outcome: CommandOutcome, policy: Policy, replaces_tmp: bool) -> tupl
     rules = []
     if policy.using.mounts and _GIT.search(text) and (file_refused or _BUSY.search(text)):
         rules.append("git's hooks and config are read-only (use git -c)")
+    elif policy.using.mounts and _GIT_ADD.search(text):
+        rules.append("git cannot read denied files, so name the files to add")
     elif file_refused:
         rules.append(_file_rule(policy, replaces_tmp))
     elif policy.using.mounts and _BUSY.search(text):
@@ -51,7 +54,8 @@ def explain(outcome: CommandOutcome, policy: Policy, replaces_tmp: bool) -> tupl
     if socket_refused:
         inside_works = policy.using.landlock >= ABI_UNIX_SOCKETS
         rules.append("no Unix sockets of outside servers" if inside_works else "no Unix sockets")
-    if not_permitted and _SIGNAL.search(text):
+    is_out_of_sight = policy.using.pids and b"No such process" in text
+    if (not_permitted or is_out_of_sight) and _SIGNAL.search(text):
         rules.append("no signals to outside processes")
     if _PRIVILEGES.search(text) or (not_permitted and not rules):
         rules.append("no root privileges, network sockets or changes outside the root")

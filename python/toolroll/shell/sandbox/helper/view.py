@@ -90,7 +90,7 @@ class View:
         wanted = [path for path in self._plan.writable if is_within(path, ["/dev"])]
         if "/dev" in wanted:
             wanted = [f"/dev/{name}" for name in os.listdir("/dev") if name not in _DEVICE_LINKS]
-        sources = _open_existing({*DEVICES, *wanted} - {"/dev/pts"})
+        sources = _open_existing({*DEVICES, "/dev/shm", *wanted} - {"/dev/pts"})
         linux.mount("tmpfs", "/dev", linux.NO_SETUID, "mode=755")
         _bind_opened(sources)
         for name, target in _DEVICE_LINKS.items():
