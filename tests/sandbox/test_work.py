@@ -88,6 +88,14 @@ def test_a_server_is_reached_by_the_next_command(sandboxed, root):
     eventually(lambda: inside.workspace.bash("cat < /dev/tcp/127.0.0.1/8000").exit_code)
 
 
+def test_a_job_with_a_terminal(sandboxed):
+    workspace = sandboxed().workspace
+    prompt = python("import getpass; print(len(getpass.getpass()), 'letters')")
+    job = workspace.bash(f"echo hi >/dev/stderr && {prompt}", interactive=True).job
+    assert "Password" in workspace.job("wait", job, until="Password").output
+    assert "4 letters" in workspace.job("input", job, text="word\n", until="letters").output
+
+
 def test_commands_end_as_before(sandboxed, root):
     inside, sleeper = sandboxed(persistent_shell=True, launcher=["env", "BY=launcher"]), Sleeper()
     works(inside, "mkdir a && cd a && export KEPT=1")

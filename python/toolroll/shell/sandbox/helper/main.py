@@ -43,10 +43,7 @@ class Warden:
 
     def start_supervisor(self) -> int:
         """Makes the namespaces, and forks the supervisor. It tells the host when it is ready."""
-        terminals = None
         if self._using.mounts:
-            with suppress(OSError):
-                terminals = os.open("/dev/pts", os.O_PATH)
             with step("mounts"):
                 linux.enter_user_namespace()
                 linux.unshare(linux.NEW_MOUNTS | linux.NEW_IPC)
@@ -61,7 +58,7 @@ class Warden:
         with step("basics"):
             linux.forbid_tracing()
             pid = os.fork()
-        return pid or self._become_supervisor(terminals)
+        return pid or self._become_supervisor()
 
     def serve(self, supervisor_pid: int) -> None:
         """Serves the host until the supervisor ends, then removes the sandbox's folder.
@@ -103,7 +100,7 @@ class Warden:
                 wire.send(self._channel, "covered")
         return True
 
-    def _become_supervisor(self, terminals: int | None) -> NoReturn:
+    def _become_supervisor(self) -> NoReturn:
         """Restricts the forked child, and runs the supervisor in it."""
         try:
             os.chdir("/")
@@ -112,10 +109,8 @@ class Warden:
                 with step("pids"):
                     flags = linux.READ_ONLY | linux.NO_SETUID | linux.NO_DEVICES | linux.NO_EXEC
                     linux.mount("proc", "/proc", flags)
-            restrictions.restrict(self._native, self._plan, self._using, terminals)
+            restrictions.restrict(self._native, self._plan, self._using)
             linux.die_with_parent()
-            if terminals is not None:
-                os.close(terminals)
             sys.argv[1] = str(os.getppid())  # The supervisor takes the warden for its host.
             wire.send(self._channel, "ready", self._using.landlock)
             self._channel.close()

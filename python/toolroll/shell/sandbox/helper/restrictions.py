@@ -32,14 +32,12 @@ def load(library: str) -> Restrict:
     return cast(Restrict, module)
 
 
-def restrict(native: Restrict, plan: Plan, using: Mechanisms, terminals: int | None) -> None:
-    """Applies every restriction. `terminals` is a descriptor of the host's /dev/pts."""
+def restrict(native: Restrict, plan: Plan, using: Mechanisms) -> None:
+    """Drops every capability, and applies Landlock and seccomp."""
     with step("basics"):
         linux.drop_capabilities()
     if using.landlock:
         writable = [*plan.writable, *DEVICES, "/dev/pts", "/dev/ptmx"]
-        if terminals is not None:  # A job whose terminal the host made may reopen /dev/stderr.
-            writable.append(f"/proc/self/fd/{terminals}/.")
         with step("landlock"):
             # Mounts hide paths better, where there are any.
             readable = None if using.mounts else list(_all_but({*plan.hidden, "/dev"}, "/"))
