@@ -51,6 +51,14 @@ def test_grep_groups_lines_by_file_and_definition(kit):
     ]
 
 
+def test_a_wide_page_has_headings_in_its_first_files_and_a_long_line_is_cut(kit, root):
+    plant(root, {f"wide/{n:02}.py": "def f():\n    wide()\n" for n in range(20)})
+    plant(root, {"wide/data.txt": "x" * 300 + " wide " + "x" * 300})
+    rows = grep(kit, "wide").split("\n")
+    assert (rows.count("  2:    wide()"), rows.count(" f 1-2")) == (20, 12)
+    assert " wide " in rows[-2] and len(rows[-2]) == len("  1:……") + 140
+
+
 def test_context_takes_the_place_of_a_body(kit):
     assert grep(kit, "def total", after=1).split("\n") == [
         "shop/cart.py",

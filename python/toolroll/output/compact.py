@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
+from toolroll.config import Config
 from toolroll.errors import ToolError
 from toolroll.output import Output, RenderContext, matches
 from toolroll.output.budget import size
@@ -17,6 +18,11 @@ from toolroll.results.search import Definition, GrepLine, GrepResult
 # A search with at most this many matches shows the definitions that they name, up to these lines.
 _MAX_MATCHES_FOR_BODIES = 3
 _MAX_BODY_LINES = 60
+# Once a page has had this many matches, later files get no headings. So wide a search is narrowed
+# rather than read, and headings for all of it would cost half of what the form saves.
+_MAX_MATCHES_FOR_HEADINGS = 12
+# Longer lines are mostly data, and few of them make a large share of a page.
+_LINE_CHARS = 140
 # An edit quotes the lines that it changed up to this size. Of more, the caller wrote the text.
 _MAX_QUOTED_BYTES = 300
 _MAX_LISTED_RANGES = 12
@@ -24,6 +30,12 @@ _MAX_LISTED_RANGES = 12
 _ROOM_FOR_NOTICES = 200
 
 Holders = dict[tuple[str, int], Definition | None]
+
+
+def line_chars(config: Config) -> int:
+    """The most characters that grep shows of a line."""
+    limit = config.limits.grep_line_chars
+    return min(limit, _LINE_CHARS) if config.compact else limit
 
 
 def match_rows(
@@ -41,10 +53,13 @@ def match_rows(
 
 
 def _holders(call: RenderContext, lines: Sequence[GrepLine]) -> Holders:
-    """The definition that holds each line, by its path and number."""
-    by_file = groupby(lines, attrgetter("path"))
-    wanted = {path: [line.line for line in group] for path, group in by_file}
-    places = [(path, number) for path, numbers in wanted.items() for number in numbers]
+    """The definition that holds each of the first lines, by its path and number."""
+    wanted: dict[str, list[int]] = {}
+    places: list[tuple[str, int]] = []
+    for path, group in groupby(lines, attrgetter("path")):
+        if len(places) < _MAX_MATCHES_FOR_HEADINGS:
+            wanted[path] = [line.line for line in group]
+            places += [(path, number) for number in wanted[path]]
     return dict(zip(places, call.operations.enclosing(wanted) if wanted else (), strict=True))
 
 
@@ -55,7 +70,7 @@ def _with_bodies(
     lines = {(line.path, line.line): line for line in found.matches}
     cuts = []
     for row, match in enumerate(found.matches):
-        holder = holders[match.path, match.line]
+        holder = holders.get((match.path, match.line))
         if holder is None or holder.line != match.line:
             continue
         count = min(holder.end_line - holder.line + 1, _MAX_BODY_LINES)
@@ -89,7 +104,7 @@ def _rows(
         if match.path != path:
             path, holder = match.path, None
             headings.append(path)
-        if (own := holders[match.path, match.line]) and own != holder:
+        if (own := holders.get((match.path, match.line))) and own != holder:
             headings.append(f" {own.qualified_name} {lines_of(own)}")
         holder = own
         # A heading shows a gap as well as `--` does, and so do the numbers without context.

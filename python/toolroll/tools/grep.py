@@ -65,7 +65,7 @@ def describe(config: Config) -> str:
     form = "lines by file and definition" if config.compact else "path:line:text"
     return (
         "Search file contents by regex (ripgrep's syntax, plus look-around). "
-        f"Gives {form} in path order, lines cut to {config.limits.grep_line_chars} characters. "
+        f"Gives {form} in path order, lines cut to {compact.line_chars(config)} characters. "
         "Skips gitignored and binary files. "
         "mode=definitions finds where a name, or Class.method, is defined."
     )
@@ -95,7 +95,7 @@ def run(call: Call, args: GrepArguments) -> Output:
         offset=args.offset,
         include_hidden=args.include_hidden,
         include_ignored=args.include_ignored,
-        width=limits.grep_line_chars,
+        width=compact.line_chars(call.config),
         max_bytes=call.budget,
     )
     if args.mode == "content":
