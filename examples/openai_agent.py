@@ -32,5 +32,5 @@ def ask(request):
 
 
 if __name__ == "__main__":
-    with OpenAI() as client, Toolkit(".", approve=ask) as kit:
+    with OpenAI() as client, Toolkit(".", approve=ask, compact=True) as kit:
         print(run(client, kit, model=sys.argv[1], task=sys.argv[2]))

@@ -130,13 +130,17 @@ def compare(language, root, count, seed, show, find=from_toolroll):
         expected, paths = from_ast(root, paths)
     else:
         expected = from_ctags(root, paths, language)
-    found = defaultdict(set)
+    found, local_types = defaultdict(set), 0
     for path, kind, line, end_line, name, qualified_name, is_prototype in find(root, paths):
         if language == "python":
             found[group_of(kind)].add((path, line, qualified_name, end_line))
+        elif language == "go" and group_of(kind) == "types" and qualified_name != name:
+            local_types += 1  # ctags does not look inside a Go function.
         elif not is_prototype or (path, line, name) in expected[group_of(kind)]:
             found[group_of(kind)].add((path, line, comparable(name)))
     print(f"{len(paths)} files")
+    if local_types:
+        print(f"{local_types} types inside functions were left out")
     for group in filter(expected.get, GROUPS):
         ours, theirs = found[group], expected[group]
         both = len(ours & theirs)

@@ -27,7 +27,7 @@ class Cart(Base):
         # The end.
 
 if os.name:
-    double = lambda x: 2 * x
+    twice = double = lambda x: 2 * x
 type Pair[T] = tuple[T, T]
 """,
     """
@@ -37,6 +37,7 @@ type Pair[T] = tuple[T, T]
     7-7 variable Cart.size
     9-14 method Cart.total
     14-14 function Cart.total.inner
+    18-18 variable twice
     18-18 function double
     19-19 type Pair
     """,

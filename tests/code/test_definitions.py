@@ -108,6 +108,12 @@ def test_a_bad_pattern_is_invalid_input(kit, pattern):
     assert find(kit, pattern).error == "invalid_input"
 
 
+def test_a_private_member_is_found_without_its_mark(kit, root):
+    plant(root, {"a.js": "class A {\n  async #load() {}\n}\n"})
+    assert find(kit, "A.load").text == "a.js:2-2:A.#load:async #load()"
+    assert read(kit, "a.js", symbol="load").text == "2\t  async #load() {}"
+
+
 def test_it_obeys_the_filters_ignore_rules_and_deny(make_kit, root):
     body = "def f(): pass\n"
     files = dict.fromkeys(["a.py", "sub/b.py", "built/c.py", "secret/d.py", ".e.py"], body)

@@ -77,8 +77,8 @@ def _choose(definitions: Sequence[Definition], symbol: str) -> list[Definition]:
 
 
 def _dotted(name: str) -> str:
-    """`name` with a dot for any language's separator, and without the `()` of a call."""
-    return name.strip().removesuffix("()").replace("::", ".").replace(" > ", ".")
+    """`name` with a dot for any language's separator, and no `()` or private `#`."""
+    return name.strip().removesuffix("()").replace("::", ".").replace(" > ", ".").replace("#", "")
 
 
 def _spans(definitions: Sequence[Definition]) -> list[tuple[int, int]]:

@@ -34,7 +34,7 @@ fn main() -> io::Result<()> {
             let is_missed = found.kind != Kind::Impl
                 && std::env::var_os("SITES").is_some()
                 && text.len() < 100_000
-                && !language.may_define(&text, &places.collect::<Vec<_>>());
+                && !language.may_define(&text, &places.collect::<Vec<_>>(), &|| false);
             let marks =
                 ["?".repeat(found.is_prototype.into()), "!".repeat(is_missed.into())].concat();
             let lines = format!("{}\t{}\t{}", found.start_line, found.line, found.end_line);

@@ -76,14 +76,14 @@ const ECMASCRIPT_SITES: &str = r#"(?x)
   | ([,{]|\n)\s*(\w+\s*:\s*)?\x00\s*[,;}\]\n] | ,\s*\x00\s*=
   | \x00["']?\s*[?!]?\s*(:|<|=[^=>])
   | \x00["']?\??\s*\(\)\s*[{:] | \b(get|set|abstract|public|protected|private)\s+\x00
-  | \bconstructor\b.*\x00 | \x00\(\)\s*;\s*\z"#;
+  | \x00\]\s*[(<] | \x00\(\)\s*;\s*\z"#;
 
 const C_FAMILY_SITES: &str = r"(?x)
     \#\s*define\s+(\\\s+)?\x00
   | \b(struct|class|union|enum|namespace)\b[^;{}=,]*\x00\s*(\w+\s*)?[{:<]
   | \x00\s*(<[^;]*>\s*)?\(\)\s*([{:\#/\w\[(&]|->|=\s*(0|default|delete))
   | ([\w*&>\]~]|\*/)\s*(\w+::)*\x00\s*\(\)\s*; | \)\s+\x00\s*\(\)\s*; | \n\s?\x00\s*\(\)
-  | \x00\s*\)\s*[(\[] | \b(using|concept)\s+\x00
+  | \x00\s*<[^;{}()]*>\s*\([^;]*\{ | \x00\s*\)\s*[(\[] | \b(using|concept)\s+\x00
   | ([\w*&>})]|\*/|::)\s*\x00\s*([;=,\[{]|[A-Z_]{2})
   | ([{,\n]|\*/)\s*\x00\s*([=,;}\n/\#\[]|[A-Z_]{2})";
 

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tree_sitter::{
     Language, ParseOptions, ParseState, Parser, Query, QueryCursor, QueryCursorOptions,
@@ -12,7 +12,7 @@ use tree_sitter::{
 };
 
 use crate::arena::{Arena, require_memory};
-use crate::unparsed::{MAX_TIME, MAX_TREE_BYTES, Unparsed};
+use crate::unparsed::{MAX_TREE_BYTES, Unparsed};
 
 /// The memory that a tree may take: this much, and [`TREE_BYTES_PER_BYTE`] for each byte of text.
 const MIN_TREE_BYTES: usize = 4 << 20;
@@ -36,13 +36,7 @@ pub(crate) fn for_each_match(
     stop: &dyn Fn() -> bool,
     mut visit: impl FnMut(&QueryMatch<'_, '_>) -> Result<(), Unparsed>,
 ) -> Result<Parsed, Unparsed> {
-    let started = Instant::now();
-    let check = || {
-        if stop() {
-            return Err(Unparsed::Stopped);
-        }
-        if started.elapsed() > MAX_TIME { Err(Unparsed::TooSlow) } else { Ok(()) }
-    };
+    let check = || Unparsed::if_told(stop);
     let tree_bytes = (MIN_TREE_BYTES + text.len() * TREE_BYTES_PER_BYTE).min(MAX_TREE_BYTES);
     // tree-sitter frees the stack of an ambiguous parse by recursion, with a frame for each node.
     // A node takes more than twice the memory of a frame, so this stack outlasts the arena.

@@ -8,6 +8,8 @@ pub const MAX_SOURCE_BYTES: usize = 8 << 20;
 pub(crate) const MAX_TIME: Duration = Duration::from_secs(5);
 /// The most memory that one syntax tree may take.
 pub(crate) const MAX_TREE_BYTES: usize = 256 << 20;
+/// The most definitions in one text.
+pub(crate) const MAX_DEFINITIONS: usize = 200_000;
 /// The most definitions that may enclose one another.
 pub(crate) const MAX_NESTING: usize = 100;
 
@@ -29,4 +31,11 @@ pub enum Unparsed {
     /// The caller asked to stop.
     #[error("stopped")]
     Stopped,
+}
+
+impl Unparsed {
+    /// Fails with `Stopped` if `stop` says so.
+    pub(crate) fn if_told(stop: &dyn Fn() -> bool) -> Result<(), Unparsed> {
+        if stop() { Err(Unparsed::Stopped) } else { Ok(()) }
+    }
 }

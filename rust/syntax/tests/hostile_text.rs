@@ -116,7 +116,7 @@ fn outline(name: &str, text: &str, time: Duration) -> Result<usize, Unparsed> {
     }
     let middle = (text.len() / 2..).find(|&at| text.is_char_boundary(at)).unwrap_or(0);
     assert!(language.passage(text, middle).end >= middle);
-    language.may_define(text, &[0..middle, middle..text.len()]);
+    language.may_define(text, &[0..middle, middle..text.len()], &|| false);
     Ok(outline.iter().count())
 }
 
@@ -193,5 +193,9 @@ fn the_texts_that_crash_a_stock_scanner_do_not() {
 #[test]
 fn a_parse_ends_when_it_is_told_to() {
     let slow = format!("def f():\n    pass\n{}", "    #\n".repeat(200_000));
-    assert_eq!(outline("a.py", &slow, Duration::from_millis(20)), Err(Unparsed::Stopped));
+    let many_names = format!("{}{} = 1\n", "\n".repeat(1 << 20), "a, ".repeat(50_000));
+    let open_angles = "a<".repeat(1 << 20);
+    for (name, text) in [("a.py", slow), ("a.py", many_names), ("a.cpp", open_angles)] {
+        assert_eq!(outline(name, &text, Duration::from_millis(20)), Err(Unparsed::Stopped));
+    }
 }

@@ -67,7 +67,12 @@ impl<'a> NamePattern<'a> {
 }
 
 impl Name<'_> {
+    /// A private member in JavaScript matches with or without its `#`.
     fn matches(&self, name: &str) -> bool {
+        self.is(name) || name.strip_prefix('#').is_some_and(|name| self.is(name))
+    }
+
+    fn is(&self, name: &str) -> bool {
         match self {
             Name::Exactly(wanted) => wanted == name,
             Name::Matching(pattern) => pattern.is_match(name.as_bytes()).unwrap_or(false),

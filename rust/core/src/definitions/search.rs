@@ -95,14 +95,15 @@ impl Engine {
             SourceFile::Refused(reason) => return Ok(Inspected::Unparsed(Some(reason))),
             SourceFile::Other => return Ok(Inspected::Unparsed(None)),
         };
+        let stop = &|| (entry.check)().is_err();
         let parsed = match cache::known(language, &text) {
             Some(parsed) => parsed,
             None => {
                 let places = occurrences(in_text, &text).map_err(io::Error::other)?;
-                if places.len() < MAX_OCCURRENCES && !language.may_define(&text, &places) {
+                if places.len() < MAX_OCCURRENCES && !language.may_define(&text, &places, stop) {
                     return Ok(Inspected::Mentions);
                 }
-                cache::outline(language, &text, &|| (entry.check)().is_err())
+                cache::outline(language, &text, stop)
             }
         };
         (entry.check)().map_err(io::Error::other)?;

@@ -24,10 +24,10 @@ pub(crate) struct Skeleton {
 }
 
 impl Skeleton {
-    pub fn of(text: &[u8]) -> Result<Skeleton, Unparsed> {
+    pub fn of(text: &[u8], stop: &dyn Fn() -> bool) -> Result<Skeleton, Unparsed> {
         let lexer::Lexed { tokens, macros, comments } = lexer::lex(text);
         let skeleton = Skeleton { text: Vec::new(), words: Vec::new(), macros, comments };
-        let mut writer = Writer { tokens: Tokens { text, all: &tokens }, skeleton, depth: 0 };
+        let mut writer = Writer { tokens: Tokens { text, all: &tokens }, skeleton, depth: 0, stop };
         writer.declarations(0..tokens.len(), Scope::File)?;
         Ok(writer.skeleton)
     }
@@ -69,6 +69,8 @@ struct Writer<'a> {
     skeleton: Skeleton,
     /// How many bodies enclose the current declaration.
     depth: usize,
+    /// Says when to give up.
+    stop: &'a dyn Fn() -> bool,
 }
 
 impl<'a> Writer<'a> {
@@ -156,6 +158,7 @@ impl<'a> Writer<'a> {
         scope: Scope<'a>,
     ) -> Result<usize, Unparsed> {
         let tokens = self.tokens;
+        Unparsed::if_told(self.stop)?;
         let head = Head::read(tokens, start, end.min(start + MAX_HEAD_TOKENS));
         let has_brace = tokens.kind(head.end) == b'{';
         let words: Vec<&[u8]> = head.parts.iter().take(3).map(|part| part.word).collect();

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::captures::{Capture, Captures};
 use super::outline::{Entry, Kind, Outline};
-use crate::unparsed::{MAX_NESTING, Unparsed};
+use crate::unparsed::{MAX_DEFINITIONS, MAX_NESTING, Unparsed};
 
 /// The most of a name or a signature that is kept.
 const MAX_TEXT_BYTES: usize = 300;
@@ -19,7 +19,11 @@ pub(super) fn outline(
     mut captures: Captures,
     text: &str,
     separator: &'static str,
+    stop: &dyn Fn() -> bool,
 ) -> Result<Outline, Unparsed> {
+    if captures.definitions.len() > MAX_DEFINITIONS {
+        return Err(Unparsed::TooDense);
+    }
     let definitions = distinct_in_order(&mut captures);
     let locals = outermost(captures.locals);
     let source = Source::new(text, captures.comments, captures.decorators);
@@ -27,6 +31,7 @@ pub(super) fn outline(
     // The definitions that enclose the current one, each with its index in the outline.
     let mut open: Vec<(&Capture, u32)> = Vec::new();
     for capture in &definitions {
+        Unparsed::if_told(stop)?;
         while open.last().is_some_and(|(outer, _)| !encloses(outer, capture)) {
             open.pop();
         }
@@ -102,6 +107,7 @@ fn encloses(outer: &Capture, inner: &Capture) -> bool {
     // In `a = b = 1`, `int a, b;` and `typedef struct a {} b;`, neither name is inside the other.
     let is_beside = (is_value(outer) && is_value(inner) && outer.name.start < inner.name.start)
         || inner.name.start < outer.head_end.unwrap_or(0)
+        || (is_value(outer) && inner.whole.end == outer.whole.end)
         || inner.whole.start == outer.whole.start;
     inner.whole.start < outer.whole.end && inner.whole.end <= outer.whole.end && !is_beside
 }

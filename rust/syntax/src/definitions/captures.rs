@@ -19,10 +19,7 @@ use super::outline::Kind;
 use crate::language::Grammar;
 use crate::once::get_or_make;
 use crate::parser::{self, Parsed};
-use crate::unparsed::Unparsed;
-
-/// The most definitions in one text.
-const MAX_DEFINITIONS: usize = 200_000;
+use crate::unparsed::{MAX_DEFINITIONS, Unparsed};
 
 /// One definition, by its places in the text.
 pub(super) struct Capture {

@@ -10,6 +10,8 @@ mod outline;
 mod passage;
 mod sites;
 
+use std::time::Instant;
+
 use captures::{Capture, Captures};
 pub use outline::{Definition, Kind, Outline};
 
@@ -18,7 +20,7 @@ use crate::c_family::Skeleton;
 use crate::language::{Grammar, Input, Language};
 use crate::python_lines::join_bracketed_lines;
 use crate::scanners::guard_python;
-use crate::unparsed::{MAX_SOURCE_BYTES, Unparsed};
+use crate::unparsed::{MAX_SOURCE_BYTES, MAX_TIME, Unparsed};
 
 /// The memory that is needed besides the tree: this much, for compiling a query, and
 /// [`WORK_BYTES_PER_BYTE`] for each byte of text, for tokens and captures.
@@ -29,11 +31,16 @@ impl Language {
     /// The definitions in `text`. It fails with `Stopped` soon after `stop` returns true.
     pub fn outline(&self, text: &str, stop: &dyn Fn() -> bool) -> Result<Outline, Unparsed> {
         require_room(text)?;
+        let started = Instant::now();
+        let must_end = &|| stop() || started.elapsed() > MAX_TIME;
         let captures = match &self.grammar {
-            Some(grammar) => capture(grammar, text, stop)?,
-            None => markdown::headings(text),
+            Some(grammar) => capture(grammar, text, must_end),
+            None => Ok(markdown::headings(text)),
         };
-        assemble::outline(captures, text, self.separator)
+        match captures.and_then(|found| assemble::outline(found, text, self.separator, must_end)) {
+            Err(Unparsed::Stopped) if !stop() => Err(Unparsed::TooSlow),
+            outline => outline,
+        }
     }
 }
 
@@ -60,7 +67,7 @@ fn capture(grammar: &Grammar, text: &str, stop: &dyn Fn() -> bool) -> Result<Cap
             }
         }
         Input::Skeleton => {
-            let skeleton = Skeleton::of(text.as_bytes())?;
+            let skeleton = Skeleton::of(text.as_bytes(), stop)?;
             let mut captures = Captures::find(grammar, &skeleton.text, stop)?;
             for capture in &mut captures.definitions {
                 capture.name = skeleton.original(&capture.name);

@@ -25,8 +25,14 @@ const MAX_LIST_BYTES: usize = 4096;
 const MAX_WORDS: usize = 5000;
 
 impl Language {
-    /// Whether `text` could have a definition whose name overlaps one of `matches`, which are in order.
-    pub fn may_define(&self, text: &str, matches: &[Range<usize>]) -> bool {
+    /// Whether `text` could have a definition whose name overlaps one of `matches`, which are in
+    /// order. Once `stop` returns true, it could.
+    pub fn may_define(
+        &self,
+        text: &str,
+        matches: &[Range<usize>],
+        stop: &dyn Fn() -> bool,
+    ) -> bool {
         let Some(grammar) = &self.grammar else { return false };
         if require_room("").is_err() {
             return true;
@@ -49,7 +55,7 @@ impl Language {
         }
         // In C, a name inside a function's body looks much like one outside it.
         match grammar.input {
-            Input::Skeleton => match require_room(text).and_then(|()| Skeleton::of(bytes)) {
+            Input::Skeleton => match require_room(text).and_then(|()| Skeleton::of(bytes, stop)) {
                 Ok(skeleton) => skeleton.names_any(matches),
                 Err(_) => true,
             },
