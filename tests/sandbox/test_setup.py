@@ -103,6 +103,22 @@ def test_a_sandbox_that_is_started_again_is_the_same(sandboxed, outside):
 
 
 @only("both", "landlock")
+def test_a_sandbox_that_was_idle_is_the_same(sandboxed, root, outside, monkeypatch):
+    monkeypatch.setenv("HOME", str(root))
+    plant(outside, {"key": "key"})
+    (root / ".netrc").symlink_to(outside / "key")
+    inside = sandboxed()
+    works(inside, "echo kept > $TMPDIR/n && touch ~/.npmrc && rm ~/.netrc")
+    client = inside.workspace._operations._shell()._supervisor._client
+    warden = client._supervisor_pid
+    client.rest(0)
+    eventually(lambda: not exists(warden))
+    fails(inside, f"cat {outside}/key")
+    assert works(inside, "cat $TMPDIR/n") == "kept"
+    fails(inside, f"touch {outside}/a")
+
+
+@only("both", "landlock")
 def test_nothing_outlives_a_host_that_is_killed(sandboxed, root, using):
     sandboxed()
     sleeper = Sleeper()

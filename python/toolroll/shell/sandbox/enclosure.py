@@ -144,9 +144,13 @@ class SandboxEnclosure:
         return warden.pid
 
     def _hidden_by_landlock(self) -> tuple[str, ...]:
-        """The hidden paths outside the writable folders. Raises if one exists inside them."""
+        """The hidden paths outside the writable folders.
+
+        The first start raises if one exists inside them. A later one does not, since a command may
+        have made it.
+        """
         hidden = self.policy.real_hidden()
-        for path in hidden:
+        for path in () if self.policy.settled else hidden:
             if is_within(path, self._writable) and os.path.exists(path):
                 raise unavailable(
                     f"{path} is hidden but in a writable folder, which takes user namespaces. "

@@ -49,6 +49,8 @@ class Policy:
             if is_within(config.cache_dir, self.writable):
                 with suppress(OSError):  # Only what exists can be hidden there.
                     os.makedirs(config.cache_dir, mode=0o700, exist_ok=True)
+        # A link's present target stays hidden, even if a command removes the link.
+        self.hidden = list(dict.fromkeys(self.hidden + self.real_hidden()))
         for hidden in self.real_hidden():
             if inside := [path for path in folders if is_within(path, [hidden])]:
                 message = f"The sandbox cannot hide {hidden}, since {inside[0]} is to be writable."
@@ -65,8 +67,8 @@ class Policy:
 
     def for_file_tools(self) -> WorkspaceConfig:
         """The configuration, with those hidden paths denied that file tools could reach."""
-        paths = dict.fromkeys([*self.hidden, *self.real_hidden()])
-        reached = [path for path in paths if not self.config.confine or is_within(path, self.roots)]
+        confined = self.config.confine
+        reached = [path for path in self.hidden if not confined or is_within(path, self.roots)]
         patterns = (re.sub(r"[*?\\]", r"\\\g<0>", path) for path in reached)
         return replace(self.config, deny=(*self.config.deny, *patterns))
 
