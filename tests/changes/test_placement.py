@@ -65,6 +65,11 @@ APPLIED = {
         "    if x: /         run() / +        log()",
         NESTED + "        log()\n",
     ),
+    "first in a block without a colon": (
+        "  def f\n    a\n",
+        " def f / +  new /    a",
+        "  def f\n    new\n    a\n",
+    ),
     "tabs in a table": ("a\t1\tb c\n", "-a 1 b c / +a 2 b c", "a\t2\tb c\n"),
     "curly apostrophe": (
         "t('Don\u2019t stop', 1)\n",
@@ -83,6 +88,12 @@ def test_a_chunk_goes_to_its_place_and_changes_only_what_differs(
     plant(root, {"f": before})
     ok(patch(kit, form(chunks)))
     assert tree(root) == {"f": after.encode()}
+
+
+def test_a_short_first_indent_is_named_when_more_lines_are_quoted(kit, root):
+    plant(root, {"f": "if (x) {\n    run();\n  }\n"})
+    assert "check its indentation" in ok(edit(kit, "  run();\n  }", "  run();\n  log();\n  }"))
+    assert "indentation" not in ok(edit(kit, "  run();\n  log", "  run();\n    go();\n  log"))
 
 
 def test_an_inner_anchor_is_looked_for_under_the_outer_one_first(kit, root):
@@ -120,6 +131,16 @@ REFUSED = {
         "a:\n  x\nb:\n\tgo()\n",
         "@@ a: / -  go()",
         "not under its anchor",
+    ),
+    "level with either neighbour": (
+        "    -c name\n        Use it.\n",
+        " -c name / +    new /      Use it.",
+        "unclear",
+    ),
+    "repeat that fits without its empty line": (
+        "try:\n  go(2)\n\ntry:\n  go(1)\nend\n",
+        " try: / -  go(1) / +  go(2) /  ",
+        "already in the file",
     ),
     "flattened": ("if a:\n    b\nc\n", " b / +n /  c", "unclear"),
     "part of a line": ("x = f(1)\n", "-f(1) / +f(2)", "whole lines"),

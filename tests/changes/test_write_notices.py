@@ -125,6 +125,22 @@ def test_lines_that_were_never_shown_are_counted(kit, root):
     assert notices(write(kit, numbers(1, 10))) == ""
 
 
+def test_lines_that_end_in_cr_are_counted_as_read_counts_them(kit, root):
+    plant(root, {"f": numbers(1, 3000).replace("\n", "\r").encode()})
+    read(kit)
+    assert "at line 8" in ok(patch(kit, v4a("*** Update File: f", " line 7", "+new", " line 8")))
+    said = notices(write(kit, numbers(1, 2000)))
+    assert "1000 lines that were never shown to you are gone, from old line 2002" in said
+
+
+@pytest.mark.parametrize("path", ["d.py:12", "file:///d.py", "d.py</parameter>"])
+def test_a_patch_makes_no_name_that_is_a_slip(kit, root, path):
+    plant(root, {"f": "a\n"})
+    refused(patch(kit, v4a(f"*** Add File: {path}", "+x")), "invalid_input")
+    refused(patch(kit, v4a("*** Update File: f", f"*** Move to: {path}")), "invalid_input")
+    assert tree(root) == {"f": b"a\n"}
+
+
 def test_lines_that_were_shown_or_kept_are_not_counted(kit, root):
     plant(root, {"f": numbers(1, 3000), "g": numbers(1, 3000), "unread": numbers(1, 9)})
     read(kit)

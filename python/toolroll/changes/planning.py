@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from toolroll.changes.plan import ChangePlan
 from toolroll.changes.planned import PlannedFile
-from toolroll.changes.writing import plan_write
+from toolroll.changes.writing import plan_write, require_meant
 from toolroll.errors import ToolError
 from toolroll.requests import (
     ApplyPatch,
@@ -193,6 +193,9 @@ def _patch_file(plan: ChangePlan, part: FilePatch) -> None:
         _take(plan, part)
         return
     path = part.target or part.path
+    # A diff gives git's result, whatever it calls a file.
+    if (part.kind == "add" or part.target) and not part.from_unified:
+        require_meant(plan, path)
     if part.kind == "add" or (part.starts_empty and not plan.find(path).current):
         plan.add(path, PlannedFile(None, part.content.encode()))
     else:

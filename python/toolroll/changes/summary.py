@@ -56,15 +56,27 @@ def digests(paths: Collection[PlannedPath]) -> list[Hashable]:
 
 def replaced_lines(file: PlannedFile) -> list[ReplacedLines]:
     """The lines of a text file that its change replaces, by number and in order."""
-    text = file.original_document.text if file.original_document else ""
+    text, changes = _changes_as_read(file)
     replaced = []
     offset, line = 0, 1
-    for change in _line_changes(file, file) or ():
+    for change in changes:
         line += text.count("\n", offset, change.offset)
         offset = change.offset
         removed = range(line, line + count_lines(change.removed))
         replaced.append(ReplacedLines(removed, count_lines(change.added)))
     return replaced
+
+
+def _changes_as_read(file: PlannedFile) -> tuple[str, list[diffs.LineChange]]:
+    """A file's old text and its changes, in the lines that read shows.
+
+    To a diff, as to git, a file with CR endings is a single line.
+    """
+    old, new = file.original_document, file.document
+    if not (old and new and old.cr_endings):
+        return old.text if old else "", _line_changes(file, file) or []
+    old, new = old.for_quote(), new.for_quote()
+    return old.text, diffs.line_changes(old, [Splice(0, len(old.text), new.readable(new.text))])
 
 
 def listed_paths(
@@ -101,7 +113,9 @@ def _file_change(
         action = "modified"
     notices = [*file.notices] if file else []
     if file and file.tells_lines and diff and diff.changes and source:
-        notices.insert(0, diffs.where_changed(diff))
+        old = file.original_document
+        lines = _changes_as_read(file) if old and old.cr_endings else (diff.old_text, diff.changes)
+        notices.insert(0, diffs.where_changed(*lines))
     return FileChange(
         path=planned.path,
         action=action,

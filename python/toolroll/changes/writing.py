@@ -21,7 +21,7 @@ def plan_write(plan: ChangePlan, request: WriteFile) -> None:
     if len(content) > plan.max_bytes:
         raise ToolError("too_large", f"The content is over {plan.max_bytes} bytes. Split it.")
     if planned.current is None:
-        _require_meant(plan, os.fspath(request.path))
+        require_meant(plan, os.fspath(request.path))
         file = planned.current = encodings.new_file(content, request.encoding)
     else:
         file = plan.existing_file(request.path)
@@ -35,7 +35,7 @@ def plan_write(plan: ChangePlan, request: WriteFile) -> None:
         file.notices += [*plan.notices_for_new(planned), *_about_unshown(plan, planned, file)]
 
 
-def _require_meant(plan: ChangePlan, path: str) -> None:
+def require_meant(plan: ChangePlan, path: str) -> None:
     """Refuses the path of a new file if it is plainly a slip. Folders that exist may be odd."""
     slip = slips.in_path(path)
     above = path
@@ -43,7 +43,7 @@ def _require_meant(plan: ChangePlan, path: str) -> None:
         if (in_name := slips.in_name(posixpath.basename(above))) and not plan.exists(above):
             slip = in_name
         above = posixpath.dirname(above)
-    if slip:
+    if slip and not plan.exists(path):
         message = f"The new path {path[:200]!r} has {slip}, so nothing was written."
         raise ToolError("invalid_input", f"{message} Correct it.")
 
@@ -53,7 +53,7 @@ def _about_content(planned: PlannedPath, file: PlannedFile, content: str) -> lis
     if planned.snapshot is None:
         return slips.in_content(planned.path, "", content)
     if old := file.original_document:
-        return slips.in_content(planned.path, old.view[old.content_start :], content)
+        return slips.in_content(planned.path, old.for_quote().view[old.content_start :], content)
     replaced = f"a binary file of {len(planned.snapshot.data)} bytes was replaced by text"
     return [replaced] if planned.changed else []
 

@@ -18,6 +18,7 @@ from toolroll.text.indentation import (
     block_step,
     closes_block,
     indent_of,
+    may_open_block,
     opens_block,
     width,
 )
@@ -154,11 +155,15 @@ def _settle_insertion(run: _Run, reindenter: Reindenter) -> None:
     if opens_block(above.actual):
         reindenter.remap(*below.indents)
     elif not closes_block(below.actual):
-        raise ToolError(
-            "no_match",
-            "The quoted lines are indented differently in the file, so the depth of the added "
-            "ones is unclear. Copy the indentation exactly.",
-        )
+        raise _unclear_depth()
+
+
+def _unclear_depth() -> ToolError:
+    return ToolError(
+        "no_match",
+        "The quoted lines are indented differently in the file, so the depth of the added "
+        "ones is unclear. Copy the indentation exactly.",
+    )
 
 
 def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
@@ -176,6 +181,7 @@ def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
     # Those of runs that only re-indent a line, which may be meant to differ from its neighbours.
     # They count only if there are no others.
     weak_verdicts: list[int] = []
+    is_torn = False
     for run in runs:
         pairs = zip(run.added, run.converted, strict=True)
         line, converted = next((pair for pair in pairs if pair[0].strip()), ("", ""))
@@ -189,10 +195,25 @@ def _has_file_indents(runs: Sequence[_Run], step: int) -> bool:
         else:
             only_sent_is_whole_levels = width(sent) % step == 0 and width(converted) % step != 0
             verdict = 1 if only_sent_is_whole_levels else 0
+        is_torn |= _suits_either_neighbour(run, sent, converted)
         only_moves = run.replaced is not None and run.replaced.quoted.strip() == line.strip()
         (weak_verdicts if only_moves else verdicts).append(verdict)
     counted = verdicts or weak_verdicts
+    if is_torn and not any(counted):
+        raise _unclear_depth()
     return 1 in counted and -1 not in counted
+
+
+def _suits_either_neighbour(run: _Run, sent: str, converted: str) -> bool:
+    """Whether an insertion is level with the line above as sent, and converted with a deeper one.
+
+    Unless the line above opens a block, nothing says which of the two it belongs with.
+    """
+    above, below = run.above, run.below
+    if run.replaced or not (above and below) or may_open_block(above.actual):
+        return False
+    is_level = (sent, converted) == (above.indents[1], below.indents[1])
+    return is_level and width(converted) > width(sent)
 
 
 def _suits_neighbours(run: _Run, line: str, indent: str, step: int) -> bool:

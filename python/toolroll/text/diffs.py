@@ -67,13 +67,12 @@ def unified(files: Sequence[FileDiff]) -> str:
     return "".join(piece for file in files for piece in _format_file(file, git_headers))
 
 
-def where_changed(file: FileDiff) -> str:
+def where_changed(old_text: str, changes: Sequence[LineChange]) -> str:
     """Says at which lines of the new file the changes are. Removed ones are where they were."""
-    changes = file.changes or ()
     places = []
     offset, line = 0, 1
     for change in changes[:_MAX_NAMED_PLACES]:
-        line += file.old_text.count("\n", offset, change.offset)
+        line += old_text.count("\n", offset, change.offset)
         offset = change.offset + len(change.removed)
         added = count_lines(change.added)
         places.append(f"{line}-{line + added - 1}" if added > 1 else str(line))

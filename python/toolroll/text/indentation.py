@@ -10,6 +10,12 @@ from toolroll.text.normalize import BLANKS
 _TAB_WIDTH = 4
 _USUAL_LEVEL_WIDTHS = (2, 3, 4, 8)
 _OPENER = re.compile(r"[:({\[]\s*(?:(?:#|//) .*)?$")
+# As in Ruby, Lua, shell scripts, markup and YAML's lists.
+_WORDED_OPENER = re.compile(
+    r"^\s*(?:- |(?:def|class|module|function|if|unless|elsif|else|case|when|while|for"
+    r"|begin|rescue)\b)"
+    r"|(?:[>|=]|\bdo|\bthen)\s*$"
+)
 _CLOSER = re.compile(r"\s*(?:[)}\]]|(?:else|elif|except|finally|end|fi|done)\b)")
 
 
@@ -20,6 +26,11 @@ def indent_of(line: str) -> str:
 def opens_block(line: str) -> bool:
     """Whether the next line is likely to be indented deeper, as after `if x:` or `{`."""
     return _OPENER.search(line[-200:]) is not None
+
+
+def may_open_block(line: str) -> bool:
+    """`opens_block`, or whether it would in a language whose blocks have no bracket or colon."""
+    return opens_block(line) or _WORDED_OPENER.search(line[:200]) is not None
 
 
 def closes_block(line: str) -> bool:

@@ -177,9 +177,14 @@ def _replace_one(
 
 def _indent_notices(search: _ExactSearch, hits: Iterable[int]) -> list[str]:
     """A notice if new lines that are written as sent end up outside the block of a match."""
-    if "\n" in search.old + search.new:
+    old, new = search.old, search.new
+    first, ending, rest = old.partition("\n")
+    if old[0] in BLANKS and rest.strip() and new.endswith(ending + rest):
+        # The later lines are only context, so what is new was indented like the first.
+        old, new = first, new.removesuffix(ending + rest)
+    if "\n" in old + new:
         for hit in work_limit.checked(islice(hits, _MANY_MATCHES)):
-            if tolerant.short_indent(search.haystack, hit, search.old, search.new):
+            if tolerant.short_indent(search.haystack, hit, old, new):
                 line = _line_at(search.haystack, hit)
                 lacks = f"the old text lacks some of line {line}'s indentation"
                 return [f"{lacks}, and the new text was written as given; check its indentation"]

@@ -118,6 +118,8 @@ class ChunkLocator:
                 located = self._nearest(quote, 0 if chunk.from_unified else start)
             else:
                 located = self._first(quote, start, total, is_named=False)
+                if located and quote is not quotes[0]:
+                    self._refuse_shortened_repeat(quotes[0], located.line, start)
             if located and is_ordered and anchor is not None:
                 return self._past_section(located, anchor)
             if located:
@@ -297,6 +299,12 @@ class ChunkLocator:
             result = self.lines[at : at + len(quote.new)]
             is_apart = at + len(result) <= line or line + len(found) <= at
             if is_apart and repeats.outweighs(quote.old, found, quote.new, result):
+                raise _already_applied(at, f"If you mean line {line + 1}, copy it exactly.")
+
+    def _refuse_shortened_repeat(self, sent: _Quote, line: int, start: int) -> None:
+        """Refuses a match that lacks the chunk's empty last line, if the whole result is there."""
+        if sent.chunk.added_lines() and repeats.is_distinctive(sent.old, sent.new):
+            for at in self._search.below(sent.new, start, len(self.lines), exact=True):
                 raise _already_applied(at, f"If you mean line {line + 1}, copy it exactly.")
 
     def _differs_only_in_tails(self, wanted: Sequence[str], line: int) -> bool:
