@@ -11,6 +11,7 @@ from tests.adapters.drivers import ALL, FUNCTIONS, each
 from tests.adapters.scripts import PNG
 from tests.support import plant
 from toolroll import DEFAULT_LIMITS, tool
+from toolroll.adapters import _images
 from toolroll.profiles import NAMES
 
 
@@ -67,6 +68,15 @@ def test_approval_caps_images_and_silence_reach_the_model(name, make_kit, root):
     assert refused.error == "denied" and not (root / "new.txt").exists()
     assert len(page.text) <= 300 and "offset=" in page.text
     assert silent.text == "[no output]"
+
+
+@each(["pydantic ai"])
+def test_each_turn_has_its_own_total_of_images(name, kit, root, monkeypatch):
+    monkeypatch.setattr(_images, "MAX_TURN_BYTES", 2 * len(PNG))
+    plant(root, {"dot.png": PNG})
+    answers = ALL[name](kit, [[("read", {"path": "dot.png"})] * 3] * 2)
+    assert [bool(answer.images) for answer in answers[:3]].count(True) == 2
+    assert [bool(answer.images) for answer in answers[3:]].count(True) == 2
 
 
 class Box(BaseModel):

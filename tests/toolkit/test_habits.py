@@ -25,6 +25,7 @@ def numbers(result):
     [
         ("Read", "read", {"file_path": "a.py"}),
         ("read_file", "read", {"absolute_path": "a.py"}),
+        ("functions.read", "read", {"path": "a.py"}),
         ("LS", "list", {}),
         ("list_dir", "list", {"relative_workspace_path": "."}),
         ("Glob", "glob", {"pattern": "*.py"}),
@@ -72,6 +73,11 @@ def test_calls_under_other_names_keep_their_order(kit, root):
     slow, quick = {"command": "sleep 0.1; echo 1 >> log"}, {"command": "echo 2 >> log"}
     call_tools(kit, [("Bash", slow), ("Bash", quick)])
     assert (root / "log").read_text() == "1\n2\n"
+
+
+def test_a_head_limit_of_zero_leaves_the_default(kit):
+    found = kit.call_tool("Grep", {"pattern": "line", "head_limit": 0})
+    assert ok(found) == ok(kit.call_tool("grep", {"pattern": "line"}))
 
 
 @pytest.mark.parametrize("profile", [None, *NAMES])

@@ -1,8 +1,10 @@
 """Pydantic AI."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from toolroll.adapters import _endings, _sdk
+from toolroll.adapters._images import ImageAllowance
 from toolroll.adapters._tool_calls import ToolCall
 from toolroll.results import ToolSpec
 from toolroll.toolkit import Toolkit
@@ -26,6 +28,13 @@ def toolset(kit: Toolkit) -> AbstractToolset[Any]:
     return _Toolset(kit)
 
 
+@dataclass(kw_only=True)
+class _TurnTool(ToolsetTool[Any]):
+    """A tool for one model turn. The framework asks for the tools anew before each."""
+
+    images: ImageAllowance
+
+
 class _Toolset(AbstractToolset[Any]):
     def __init__(self, kit: Toolkit) -> None:
         self._kit = kit
@@ -35,19 +44,22 @@ class _Toolset(AbstractToolset[Any]):
         return "toolroll"
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        return {spec.name: self._tool(spec, ctx) for spec in self._kit.list_tools()}
+        images = ImageAllowance()
+        return {spec.name: self._tool(spec, ctx, images) for spec in self._kit.list_tools()}
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         args = tool_args[_AS_SENT] if tool_args.keys() == {_AS_SENT} else tool_args
         result = await (_refusal(ctx) or ToolCall(name, args)).arun(self._kit)
+        if isinstance(tool, _TurnTool):  # A wrapping toolset may pass a tool of its own.
+            result = tool.images.admit(result)
         if result.is_error:
             raise ToolFailed(_sdk.text(result))
         images = [BinaryContent(i.data, media_type=i.media_type) for i in result.images]
         return [_sdk.text(result), *images] if images else _sdk.text(result)
 
-    def _tool(self, spec: ToolSpec, ctx: RunContext[Any]) -> ToolsetTool[Any]:
+    def _tool(self, spec: ToolSpec, ctx: RunContext[Any], images: ImageAllowance) -> _TurnTool:
         definition = ToolDefinition(
             name=spec.name,
             description=spec.description,
@@ -55,7 +67,8 @@ class _Toolset(AbstractToolset[Any]):
             sequential=not spec.read_only,
             annotations=ToolAnnotations(**_sdk.hints(self._kit, spec.name)._asdict()),
         )
-        return ToolsetTool(
+        return _TurnTool(
+            images=images,
             toolset=self,
             tool_def=definition,
             max_retries=ctx.max_retries,

@@ -34,7 +34,8 @@ def find(tools: Mapping[str, Tool[Any]], name: object) -> Tool[Any] | None:
         return None
     if name in tools:
         return tools[name]
-    key = spelling_key(name)
+    # These are the namespaces in which OpenAI's and Google's models see every function.
+    key = spelling_key(name.removeprefix("functions.").removeprefix("default_api."))
     if alike := [tool for tool in tools.values() if spelling_key(tool.name) == key]:
         return alike[0] if len(alike) == 1 else None
     operation = _OPERATIONS.get(key)

@@ -116,6 +116,8 @@ class SearchArguments(Arguments):
                     kept[name] = value
                 elif meant is not None:
                     implied[field] = meant
+            elif key == "headlimit" and value in (0, "0"):
+                continue  # Elsewhere it means no limit. Ours holds, and says if more exist.
             elif key in _EXCLUDES and value and isinstance(value, str | list):
                 excluded += as_list(_one_or_more(value))
             else:
