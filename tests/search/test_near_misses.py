@@ -101,6 +101,8 @@ def test_an_absolute_glob_selects_files(root, kit):
         ({"pattern": "ärger.txt"}, "case", "notes/Ärger.txt"),
         ({"pattern": "café.txt"}, "unicode", f"notes/{DECOMPOSED}.txt"),
         ({"pattern": "util/*.go"}, "deeper", "src/deep/util/io.go"),
+        ({"pattern": "src/*.go"}, "subfolder", "src/deep/util/io.go"),
+        ({"pattern": "**/deep/io.go"}, "subfolder", "src/deep/util/io.go"),
         ({"pattern": "./app.py"}, "deeper", "src/app.py"),
         ({"pattern": "util"}, "folder", "src/deep/util"),
         ({"pattern": "src/deep"}, "folder", "src/deep"),
@@ -119,6 +121,8 @@ def test_glob_names_the_nearest_path_and_how_to_get_it(kit, args, reason, path):
         again["pattern"] = path
     elif "start the glob with **/" in text:
         again["pattern"] = "**/" + args["pattern"]
+    elif "put **/ after the glob's last /" in text:
+        again["pattern"] = "/**/".join(args["pattern"].rsplit("/", 1))
     elif "add /**" in text:
         again["pattern"] += "/**"
     else:
@@ -153,6 +157,17 @@ def test_no_hint_reveals_a_denied_path(root, make_kit, index):
         assert ok(kit.tools["glob"](pattern=pattern)) == "[no files]"
 
 
+def test_a_slip_in_a_glob_is_named(kit):
+    assert "use *.go" in ok(kit.tools["grep"](pattern="x", glob=".go"))
+    assert "separated by /" in ok(kit.tools["glob"](pattern="src\\*.py"))
+
+
+@pytest.mark.parametrize("path", ["src/*.go", "src/*.PY"])
+def test_a_glob_in_greps_path_is_explained_as_any_glob(kit, path):
+    near = kit.workspace.grep(".", path=path).near_miss
+    assert near is not None and near == kit.workspace.glob(path).near_miss
+
+
 def test_a_large_tree_is_not_scanned_twice_but_the_index_is_asked(root, make_kit):
     plant(root, {f"d{n % 50}/f{n}.c": "int x;\n" for n in range(2600)})
     plant(root, {"d7/Last.c": "getUser(); arr[0];\n"})
@@ -163,7 +178,7 @@ def test_a_large_tree_is_not_scanned_twice_but_the_index_is_asked(root, make_kit
     assert scanning.workspace.glob("last.c").near_miss.path == "d7/Last.c"
     indexed = make_kit(index="watch").workspace
     if indexed.warm().mode == "watch":
-        for found in [indexed.grep("; ARR"), indexed.grep("arr[0]"), indexed.glob("last.c")]:
+        for found in [*map(indexed.grep, ["getuser", "; ARR", "arr[0]"]), indexed.glob("last.c")]:
             assert found.near_miss.path == "d7/Last.c"
 
 

@@ -55,6 +55,11 @@ def explain(
             return _near_name(near, wording, globs, is_grep=isinstance(found, GrepResult))
         if any(re.search(r",|\s\*", glob) and "{" not in glob for glob in globs):
             return "several globs go in braces: {*.c,*.h}"
+        if any(re.search(r"\w\\[\w*]", glob) and "/" not in glob for glob in globs):
+            return "folders are separated by /, not \\"
+        is_one_filter = isinstance(found, GrepResult) and len(globs) == 1
+        if is_one_filter and re.fullmatch(r"\.[a-z0-9]{1,4}", globs[0]):
+            return f"for files that end so, use *{globs[0]}"
         is_relative = isinstance(found, GrepResult) and has_path and "/" in "".join(globs)
         return "it is relative to path" if is_relative else None
     if near:
@@ -113,6 +118,8 @@ def _near_name(near: NearMiss, wording: Wording, globs: Sequence[str], *, is_gre
             return f"{near.path} is a folder: {use_it}"
         case "deeper":
             return f"{near.path} is deeper down: start the glob with **/"
+        case "subfolder":
+            return f"{near.path} is deeper down: put **/ after the glob's last /"
         case "link":
             advice = wording.link if is_grep else "read or list it by that path"
             return f"{near.path} is a link or behind one, which walks do not follow: {advice}"

@@ -32,7 +32,7 @@ DefinitionKind = Literal[
 EntryKind = Literal["file", "dir", "symlink", "special"]
 MissReason = Literal[
     "literal", "regex", "case", "unicode", "spacing", "multiline", "word",
-    "hidden", "filtered", "deeper", "folder", "link", "binary",
+    "hidden", "filtered", "deeper", "subfolder", "folder", "link", "binary",
 ]  # fmt: skip
 GrepMode = Literal["content", "files", "count"]
 

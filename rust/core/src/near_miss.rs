@@ -41,6 +41,8 @@ pub enum MissReason {
     Filtered,
     /// It is deeper down than the glob says.
     Deeper,
+    /// It is in a subfolder of the folder that the glob names.
+    Subfolder,
     /// It is a folder.
     Folder,
     /// It is a link, or behind one.
@@ -63,6 +65,7 @@ impl MissReason {
             MissReason::Hidden => "hidden",
             MissReason::Filtered => "filtered",
             MissReason::Deeper => "deeper",
+            MissReason::Subfolder => "subfolder",
             MissReason::Folder => "folder",
             MissReason::Link => "link",
             MissReason::Binary => "binary",
@@ -220,6 +223,7 @@ impl Engine {
                 (Kind::Link, _) => (self.follow(path).map(|_| MissReason::Link)?, None),
                 (_, Difference::None) => return None,
                 (_, Difference::Depth) => (MissReason::Deeper, Some(glob())),
+                (_, Difference::Subfolder) => (MissReason::Subfolder, Some(glob())),
                 (_, Difference::Case) => (MissReason::Case, Some(glob())),
                 (_, Difference::UnicodeForm) => (MissReason::Unicode, Some(glob())),
             };

@@ -15,6 +15,7 @@ pub(crate) enum Difference {
     UnicodeForm,
     Case,
     Depth,
+    Subfolder,
 }
 
 /// A list of globs, compiled for loose matching.
@@ -22,14 +23,22 @@ pub(crate) enum Difference {
 pub(crate) struct LooseGlobs {
     /// The globs as they were given.
     patterns: Vec<Vec<u8>>,
-    /// The globs [folded](fold), and matching at any depth.
+    /// The globs [folded](fold), and matching at any depth or in subfolders.
     folded: Globs,
 }
 
 impl LooseGlobs {
     /// `None` if `patterns` only exclude, so that nothing in particular was sought.
     pub fn new(patterns: &[Vec<u8>]) -> Option<LooseGlobs> {
-        let folded = at_any_depth(patterns, fold).ok()?;
+        let mut folded = at_any_depth(patterns, fold).ok()?;
+        let pairs =
+            folded.alternatives.into_iter().zip(in_subfolders(patterns, fold).ok()?.alternatives);
+        folded.alternatives = pairs
+            .flat_map(|(anywhere, below)| {
+                let has_folders = matches!(below.parts[..], [.., Part::Name(_), Part::AnyDepth, _]);
+                std::iter::once(anywhere).chain(has_folders.then_some(below))
+            })
+            .collect();
         folded.has_positive.then(|| LooseGlobs { patterns: patterns.to_vec(), folded })
     }
 
@@ -67,8 +76,11 @@ impl LooseGlobs {
             Some(Difference::Depth)
         } else if admits(at_any_depth(&self.patterns, compose), &compose(path)) {
             Some(Difference::UnicodeForm)
+        } else if admits(at_any_depth(&self.patterns, fold), &fold(path)) {
+            Some(Difference::Case)
         } else {
-            self.admits(path).then_some(Difference::Case)
+            admits(in_subfolders(&self.patterns, |text| text.into()), path)
+                .then_some(Difference::Subfolder)
         }
     }
 
@@ -91,6 +103,18 @@ fn at_any_depth(patterns: &[Vec<u8>], change: fn(&[u8]) -> Cow<'_, [u8]>) -> Res
     for alternative in &mut globs.alternatives {
         if !alternative.negated && matches!(alternative.parts[..], [Part::Name(_), ..]) {
             alternative.parts.insert(0, Part::AnyDepth);
+        }
+    }
+    Ok(globs)
+}
+
+/// Compiles what `change` makes of `patterns`, as if each that selects had `**/` after its folders.
+fn in_subfolders(patterns: &[Vec<u8>], change: fn(&[u8]) -> Cow<'_, [u8]>) -> Result<Globs> {
+    let changed: Vec<_> = patterns.iter().map(|pattern| change(pattern)).collect();
+    let mut globs = Globs::new(&changed)?;
+    for Alternative { parts, negated, .. } in &mut globs.alternatives {
+        if !*negated && matches!(parts[..], [.., Part::Name(_), Part::Name(_)]) {
+            parts.insert(parts.len() - 1, Part::AnyDepth);
         }
     }
     Ok(globs)

@@ -33,6 +33,7 @@ use results::FileMatches;
 pub use results::GrepPage;
 
 use crate::codec::StatedEncodings;
+use crate::glob::{GlobOrder, GlobRequest};
 use crate::glob_matcher::{Globs, LooseGlobs, has_wildcards};
 use crate::index::Query;
 use crate::near_miss::{self, NearMiss};
@@ -40,7 +41,7 @@ use crate::source::Kind;
 use crate::walk::{
     FileFinder, Filter, Seen, Start, Starts, Visited, Visitor, WalkEntry, Walked, Walker,
 };
-use crate::{Access, Code, Coverage, Deadline, Engine, EscapedPath, Result, read};
+use crate::{Access, Code, Coverage, Deadline, Engine, EscapedPath, Page, Result, read};
 
 /// The visitor that searches each file of a walk.
 struct Grep<'a> {
@@ -192,7 +193,10 @@ impl Engine {
                 }
             }
         }
-        near_miss::unless_failed(if coverage.no_files {
+        let only_paths_select = request.globs.is_empty() && request.types.is_empty();
+        near_miss::unless_failed(if coverage.no_files && only_paths_select {
+            self.near_path(request, &seen, walker.deadline)
+        } else if coverage.no_files {
             let bases: Vec<_> = starts.iter().map(|start| start.location.clone()).collect();
             self.near_name(&walker, &bases, starts, seen)
         } else if request.invert {
@@ -205,6 +209,26 @@ impl Engine {
                 walker.deadline,
             )
         })
+    }
+
+    /// What comes nearest to the globs among the paths of `request`, which selected no file.
+    fn near_path(
+        &self,
+        request: &GrepRequest,
+        seen: &Seen,
+        deadline: &Deadline<'_>,
+    ) -> Result<Option<NearMiss>> {
+        if !seen.can_walk_again() {
+            return Ok(None);
+        }
+        let request = GlobRequest {
+            patterns: request.paths.iter().map(|path| path.as_escaped().to_vec()).collect(),
+            paths: vec![EscapedPath::new(".")],
+            order: GlobOrder::Path,
+            page: Page { offset: 0, limit: 1 },
+            scope: request.scope,
+        };
+        Ok(self.glob(&request, &deadline.within(near_miss::BUDGET))?.near_miss)
     }
 
     /// Where a search of `path` starts. It is read as a glob only if nothing has that very name.

@@ -63,9 +63,7 @@ pub(super) fn of(request: &GrepRequest, all: bool) -> Vec<Variant> {
             variants.push(with_regex(MissReason::Unicode, spell_out(form)));
         }
     }
-    // The index answers for a plain name so quickly that even asking it again would add half.
-    let is_phrase = is_text && text.contains(|c: char| !c.is_alphanumeric() && c != '_');
-    if !asked.ignore_case && text.contains(char::is_alphabetic) && (all || is_phrase) {
+    if !asked.ignore_case && text.contains(char::is_alphabetic) && (all || is_text) {
         let options = PatternOptions { ignore_case: true, ..asked };
         variants.push(with_options(MissReason::Case, options, Some(format!("(?i){regex}"))));
     }
