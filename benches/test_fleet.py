@@ -46,4 +46,4 @@ def test_idle_fleet(benchmark, note, tmp_path, kind):
     command = [sys.executable, "-c", FLEET, tmp_path, kind]
     figures = json.loads(benchmark.pedantic(subprocess.check_output, (command,), rounds=1))
     note(figures)
-    assert figures["mb_after_24s"] < 100
+    assert figures["mb_after_4s"] < 100

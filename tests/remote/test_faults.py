@@ -41,6 +41,15 @@ def test_a_command_whose_outcome_is_unknown_is_not_sent_again(kit, relay, root, 
     assert ok(kit.call_tool("read", {"path": "n"})) == "1\tx"
 
 
+def test_input_whose_outcome_is_unknown_is_not_typed_again(kit, relay, root):
+    job = kit.workspace.bash("cat >>n", interactive=True).job
+    relay.on_next_reply("half")
+    typed = kit.call_tool("job", {"action": "input", "id": job, "text": "x\n"})
+    assert "input may have run" in refused(typed, "io_error")
+    assert kit.workspace.job("list") == ()
+    assert (root / "n").read_text() == "x\n"
+
+
 def test_a_change_whose_reply_is_cut_short_may_have_been_made(kit, relay, root):
     relay.on_next_reply("half")
     assert "may have been made" in refused(kit.call_tool(*EDIT), "io_error")

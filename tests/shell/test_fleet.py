@@ -27,7 +27,7 @@ def usual_options():
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for name in ("_RECENT_IDLE_SECONDS", "_IDLE_SECONDS", "_SWEEP_SECONDS"):
+    for name in ("_IDLE_SECONDS", "_SWEEP_SECONDS"):
         monkeypatch.setattr(fleet, name, 0.05)
 
 
@@ -70,6 +70,18 @@ def test_each_toolkit_keeps_its_first_umask_and_limits_through_a_restart(make_ki
     os.kill(supervisor, signal.SIGKILL)
     eventually(lambda: not exists(keeper))
     assert strict.workspace.bash(ask).output == "0077\n500\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="switches user")
+def test_a_restart_has_the_first_user_though_the_host_is_root_again(make_kit, monkeypatch):
+    kit = make_kit("/")
+    nobody = rights.current()._replace(users=(65534,) * 3, group_ids=(65534,) * 3, groups=())
+    with monkeypatch.context() as patch:
+        patch.setattr(rights, "current", lambda: nobody)
+        keeper, supervisor = helpers(kit)
+    os.kill(supervisor, signal.SIGKILL)
+    eventually(lambda: not exists(keeper))
+    assert kit.workspace.bash("id -u; id -G").output == "65534\n65534\n"
 
 
 def test_a_restart_is_refused_if_it_would_bring_more_rights():
@@ -119,7 +131,7 @@ KILLED_WHILE_IDLE = """
 import os, sys, time
 from toolroll import Toolkit
 from toolroll.shell import fleet
-fleet._RECENT_IDLE_SECONDS = 0
+fleet._IDLE_SECONDS = 0
 kit = Toolkit(sys.argv[1], sandbox=True)
 shell = kit.workspace._operations._shell()
 while os.path.exists(f"/proc/{shell._supervisor._client._supervisor_pid}"):

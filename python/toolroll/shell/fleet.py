@@ -15,10 +15,10 @@ from toolroll.concurrency.per_process import PerProcess
 from toolroll.shell.supervisor import rights
 from toolroll.shell.supervisor_client import Enclosure, SupervisorClient, stop_seconds
 
-# The helpers of the supervisors that were used last stay for long, and all others briefly.
-_RECENT_SUPERVISORS = 2
-_RECENT_IDLE_SECONDS = 20.0
-_IDLE_SECONDS = 2.0
+# How long idle helpers stay, and how long in a crowd of supervisors, as many sandboxes make.
+_IDLE_SECONDS = 20.0
+_CROWDED_IDLE_SECONDS = 2.0
+_CROWD = 8
 _SWEEP_SECONDS = 0.5
 
 
@@ -180,10 +180,9 @@ class _Fleet:
             while self._restless():
                 with suppress(Empty):
                     self._wakes.get(timeout=_SWEEP_SECONDS)
-                latest_first = sorted(self._restless(), key=lambda client: -client.used_at)
-                for rank, client in enumerate(latest_first):
-                    is_recent = rank < _RECENT_SUPERVISORS
-                    client.rest(_RECENT_IDLE_SECONDS if is_recent else _IDLE_SECONDS)
+                crowded = len(self._clients) > _CROWD
+                for client in self._restless():
+                    client.rest(_CROWDED_IDLE_SECONDS if crowded else _IDLE_SECONDS)
         finally:
             self._sweeping.release()
         if self._restless():  # One was used just now, and found the thread still running.

@@ -52,8 +52,7 @@ class SupervisorClient:
     `grace_seconds` is the time between TERM and KILL. `first_rights` are the most that the
     supervisor may have. It starts with one user. Any thread may call it.
 
-        used_at      when a keeper was last asked for or given back
-        rested       all that could be let go since then has been
+        rested       all that could be let go since the last use has been
         before_rest  is called before a sandbox's supervisor is let go, and may raise OSError
     """
 
@@ -61,7 +60,7 @@ class SupervisorClient:
         self, grace_seconds: float, first_rights: rights.Rights, enclosure: Enclosure | None = None
     ) -> None:
         self.closed = False
-        self.used_at = time.monotonic()
+        self._used_at = time.monotonic()
         self.rested = True
         self.before_rest: Callable[[], None] = lambda: None
         self._rights = first_rights
@@ -152,7 +151,7 @@ class SupervisorClient:
         have changed so that it could not be started again.
         """
         with self._lock:
-            if self.closed or time.monotonic() - self.used_at < idle_seconds:
+            if self.closed or time.monotonic() - self._used_at < idle_seconds:
                 return
             self.rested = True
             while self._idle:
@@ -181,7 +180,7 @@ class SupervisorClient:
                 self._enclosure.close()
 
     def _note_use(self) -> None:
-        self.used_at = time.monotonic()
+        self._used_at = time.monotonic()
         self.rested = self.closed
 
     def _connected(self) -> socket.socket:
