@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use memmap2::MmapMut;
+
 use super::signature::{Signature, SignatureMaker};
 use crate::Result;
 use crate::codec;
@@ -107,7 +109,7 @@ impl Indexer<'_> {
         &self,
         path: &[u8],
         maker: &mut SignatureMaker,
-        buffer: &mut Vec<u8>,
+        buffer: &mut [u8],
         check: &dyn Fn() -> Result<()>,
     ) -> io::Result<Attempt> {
         // The time and the stamp come first: a write during the reading then changes the stamp.
@@ -150,11 +152,11 @@ impl Indexer<'_> {
 }
 
 impl FileSignatures {
-    /// Cuts into blocks the `filled` bytes in `buffer` and then `rest`, and adds a signature for each.
+    /// Cuts into blocks the `filled` bytes in `usual_buffer` and then `rest`, and adds a signature for each.
     fn add_blocks(
         &mut self,
         maker: &mut SignatureMaker,
-        buffer: &mut Vec<u8>,
+        usual_buffer: &mut [u8],
         mut filled: usize,
         mut rest: impl Read,
     ) -> io::Result<()> {
@@ -162,7 +164,10 @@ impl FileSignatures {
         let mut start = 0;
         let mut at_end = false;
         let mut block_end = BlockEnd::default();
+        // For long lines. It is a mapping because a thread's heap would keep so large a buffer.
+        let mut large_buffer: Option<MmapMut> = None;
         while start < filled || !at_end {
+            let buffer = large_buffer.as_deref_mut().unwrap_or(&mut *usual_buffer);
             let held = &buffer[start..filled];
             let line_end = held.get(BLOCK_BYTES..).and_then(|tail| memchr::memchr(b'\n', tail));
             if line_end.is_some() || at_end {
@@ -183,7 +188,10 @@ impl FileSignatures {
             if filled >= MAX_LINE_BYTES {
                 return Err(io::ErrorKind::FileTooLarge.into());
             } else if filled == buffer.len() {
-                buffer.resize(2 * filled, 0);
+                let mut larger = MmapMut::map_anon(MAX_LINE_BYTES)?;
+                larger[..filled].copy_from_slice(buffer);
+                large_buffer = Some(larger);
+                continue;
             }
             let read = rest.read(&mut buffer[filled..])?;
             filled += read;

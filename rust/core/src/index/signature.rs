@@ -11,7 +11,7 @@ const MAX_SIZE: usize = 1 << u16::BITS;
 /// A signature of `n` hashes has at least `n * BITS_PER_HASH + √n * BITS_PER_ROOT` bits, and is
 /// about half full. Small blocks get more for each hash, since opening a file in vain costs
 /// the same whatever its size.
-const BITS_PER_HASH: f32 = 1.2;
+const BITS_PER_HASH: f32 = 1.15;
 const BITS_PER_ROOT: f32 = 7.0;
 /// A wide signature starts with at least this many bits for each byte of text.
 const WIDE_BITS_PER_BYTE: usize = 2;
