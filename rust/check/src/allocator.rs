@@ -27,8 +27,10 @@ fn take(bytes: usize) {
     if bytes >= COUNTED_BYTES
         && let Some(allowance) = ALLOWANCE.get()
     {
-        while bytes > allowance {
-            thread::sleep(Duration::from_secs(3600));
+        if bytes > allowance {
+            loop {
+                thread::sleep(Duration::from_secs(3600));
+            }
         }
         ALLOWANCE.set(Some(allowance - bytes));
     }
