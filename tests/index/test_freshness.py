@@ -411,6 +411,26 @@ def test_a_write_through_a_passing_link_is_found_in_the_background(root, make_ki
     eventually(lambda: workspace.grep("new text").paths == ("a.txt",), seconds=20)
 
 
+@pytest.mark.parametrize("ending", ["rm link && touch link", "echo x > x && mv x link"])
+def test_so_is_one_through_a_link_whose_name_another_file_has_taken(root, make_kit, ending):
+    plant(root, {"a.txt": "old", "x": ""})
+    workspace = make_kit().workspace
+    workspace.warm()
+    command = f"ln a.txt link && echo newest >> link && {ending}"
+    subprocess.run(["bash", "-c", command], cwd=root, check=True)
+    eventually(lambda: workspace.grep("newest").paths == ("a.txt",), seconds=20)
+
+
+def test_so_is_one_through_a_link_in_a_folder_that_was_ignored_a_moment_ago(root, make_kit):
+    plant(root, {"a.txt": "old", ".gitignore": "out\n", "out/x": ""})
+    workspace = make_kit().workspace
+    workspace.warm()
+    (root / ".gitignore").write_text("")
+    os.link(root / "a.txt", root / "out/link")
+    (root / "out/link").write_text("newest")
+    eventually(lambda: workspace.grep("newest").paths == ("a.txt", "out/link"), seconds=20)
+
+
 def test_a_link_in_a_new_folder_that_a_search_has_already_seen(root, make_kit):
     plant(root, TREE)
     workspace = make_kit().workspace

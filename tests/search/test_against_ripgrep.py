@@ -14,6 +14,7 @@ PATTERNS = [
     *("alpha", "ALPHA", "straße", "σίσυφος", "kelvin", "task", "--force", "->", "beta_gamma"),
     *(r"^alpha", r"alpha$", r"^$", r"\balpha\b", r"a\w+t", r"\s$", r"\p{Greek}+", r"\d\d", "."),
     *(r"(?i)ALPHA\w*", r"get(All|One)", r"f\(\d, \d\);$", r"[^a-z ]$", r"x*", r"^.{6}$", r"\B42"),
+    *(r"beta(?:_delta|_omega)", r"(?:alpha|task)(?:_no|_never)", r"(?:alpha|kelvin)"),
 ]
 
 

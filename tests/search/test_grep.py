@@ -11,6 +11,14 @@ def grep(kit, pattern, **args):
     return kit.call_tool("grep", {"pattern": pattern, **args})
 
 
+@pytest.mark.parametrize(
+    "pattern", ["get_(?:name|size)", "(?:get|put)_name", "(?:get|put)(?:_name|_size)"]
+)
+def test_a_line_with_only_part_of_a_sequence_of_choices_is_no_match(root, kit, pattern):
+    plant(root, {"a.txt": "get_other\nget_name\nown_name\n_name get_\n"})
+    assert body(grep(kit, pattern)) == ["a.txt:2:get_name"]
+
+
 def test_no_hits_is_a_success_with_a_notice_alone(root, kit):
     plant(root, {"a.txt": "x\n"})
     result = grep(kit, "absent")

@@ -48,7 +48,7 @@ impl RequiredText {
         Some(RequiredText {
             branches: branches.iter().map(finders).collect(),
             leads,
-            is_sufficient: hir.properties().is_alternation_literal(),
+            is_sufficient: is_choice_of_texts(hir),
         })
     }
 
@@ -76,6 +76,18 @@ impl RequiredText {
             }
             from += end;
         }
+    }
+}
+
+/// Whether `hir` is one text, or a choice of texts. `is_alternation_literal` will not do: it also holds
+/// for a sequence of those, such as `get_(?:name|size)`.
+fn is_choice_of_texts(hir: &Hir) -> bool {
+    match hir.kind() {
+        HirKind::Literal(_) => true,
+        HirKind::Alternation(parts) => {
+            parts.iter().all(|part| matches!(part.kind(), HirKind::Literal(_)))
+        }
+        _ => false,
     }
 }
 
@@ -123,7 +135,8 @@ mod tests {
     #[test]
     fn no_matching_line_is_passed_over_and_none_is_confirmed_wrongly() {
         let words = ["abc", "abcd", "Bcd", "xyz", "é", " ", "x"];
-        let syntax = ["|", "|", "(", ")", ")", "?", "+", "{0,2}", ".*", r"\b", "[ax]", "(?i)"];
+        let groups = ["|", "|", "(", "(?:", ")", ")", "(?:abc|xyz)"];
+        let syntax = [&groups[..], &["?", "+", "{0,2}", ".*", r"\b", "[ax]", "(?i)"]].concat();
         let mut random = fastrand::Rng::with_seed(9);
         let (mut passed_over, mut confirmed) = (0, 0);
         for _ in 0..crate::fuzz_rounds(4000) {

@@ -65,6 +65,9 @@ impl Arena {
             self.maps.push(map);
             self.used = 0;
         }
+        if self.defers_huge_pages {
+            populate(self.maps.last()?, self.used, bytes);
+        }
         self.used += bytes;
         Some(Extent { map: self.maps.len() - 1, start: self.used - bytes, end: self.used })
     }
@@ -89,6 +92,17 @@ fn ask_for_huge_pages(map: &MmapMut) {
 /// Does nothing: only Linux takes the hint.
 #[cfg(not(target_os = "linux"))]
 fn ask_for_huge_pages(_: &MmapMut) {}
+
+/// Has the kernel provide the pages of `bytes` from `start` in one call, instead of by a fault each.
+/// One older than Linux 5.14 refuses, and the faults come as usual.
+#[cfg(target_os = "linux")]
+fn populate(map: &MmapMut, start: usize, bytes: usize) {
+    _ = map.advise_range(memmap2::Advice::PopulateWrite, start, bytes);
+}
+
+/// Does nothing: only Linux has the call.
+#[cfg(not(target_os = "linux"))]
+fn populate(_: &MmapMut, _: usize, _: usize) {}
 
 #[cfg(test)]
 mod tests {

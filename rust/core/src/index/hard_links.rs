@@ -17,9 +17,9 @@ use super::event::{Event, EventKind};
 use super::key::IndexKey;
 use crate::error::is_vanishing;
 use crate::name;
-use crate::rules::Rules;
+use crate::rules::{RULE_NAMES, Rules};
 use crate::source::{Disk, Folder, Kind, Purpose};
-use crate::tree::{Node, OpenAncestor, PendingFolder, Trust};
+use crate::tree::{Node, OpenAncestor, PendingFolder, Trust, flag};
 
 /// The most names that are noted, and the most that one examination looks at. It holds the index's
 /// lock, so a larger change is left to a full check.
@@ -30,7 +30,7 @@ const MAX_NAMES: usize = 16_384;
 pub(super) enum LinkRisk {
     /// None of them is a link.
     None,
-    /// One is gone, and may have been a link.
+    /// One is gone or out of sight, and may have been a link.
     Passed,
     /// One is a link, or may still be one.
     Present,
@@ -69,14 +69,29 @@ impl Arrivals {
     pub fn note(&mut self, events: &[Event], root: Option<&Arc<Node>>, key: &IndexKey) -> LinkRisk {
         // The unexamined names that were renamed away and have not arrived, by the move's cookie.
         let mut moving = HashMap::new();
+        let mut risk = LinkRisk::None;
         for event in events.iter().filter(|event| !event.name.is_empty()) {
+            // New rules may admit a folder that has no watch, and so reports no link.
+            if RULE_NAMES.contains(&&event.name[..])
+                && let Some(node) = root.and_then(|root| event.node(root))
+                && node.has_any(flag::IGNORED_FOLDER)
+            {
+                risk = LinkRisk::Passed;
+            }
             match event.kind {
                 EventKind::Created | EventKind::MovedTo(_) => {
                     if let EventKind::MovedTo(cookie) = event.kind {
                         moving.remove(&cookie);
                     }
                     let reason = if event.is_folder { Reason::NewFolder } else { Reason::NewFile };
-                    self.names.insert(event.path(), (reason, self.refreshes));
+                    let path = event.path();
+                    // What had this name before can no longer be examined, nor be seen to have gone.
+                    if let (Some(root), Some((earlier, _))) = (root, self.names.get(&path))
+                        && rules_for(root, key, &path, earlier.is_folder()).is_some()
+                    {
+                        risk = LinkRisk::Passed;
+                    }
+                    self.names.insert(path, (reason, self.refreshes));
                 }
                 EventKind::MovedFrom(cookie) => {
                     let path = event.path();
@@ -99,7 +114,7 @@ impl Arrivals {
         let left_unseen = root.is_some_and(|root| {
             moved.iter().any(|(path, &is_folder)| rules_for(root, key, path, is_folder).is_some())
         }) && folders.all(|(path, _)| moved.contains_key(path));
-        if left_unseen || self.names.len() > MAX_NAMES { LinkRisk::Present } else { LinkRisk::None }
+        if left_unseen || self.names.len() > MAX_NAMES { LinkRisk::Present } else { risk }
     }
 
     /// Examines the noted names, and forgets those of files.

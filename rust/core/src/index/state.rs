@@ -126,7 +126,8 @@ impl State {
             return;
         }
         let root = self.tree.as_ref().map(|tree| &tree.root);
-        let mut may_hide_change = self.arrivals.note(&events, root, key) == LinkRisk::Present;
+        let risk = self.arrivals.note(&events, root, key);
+        let mut may_hide_change = false;
         let mut has_work = true;
         if let Some(Tree { root, .. }) = &mut self.tree {
             may_hide_change |= events.iter().any(|event| event.needs_full_check(root, key));
@@ -144,12 +145,19 @@ impl State {
         } else if has_work {
             self.mark_dirty();
         }
+        self.act_on(risk);
     }
 
     /// Looks for hard links among the new names. Watches may be trusted only after this.
     pub fn examine_arrivals(&mut self, key: &IndexKey) {
         let Some(tree) = self.tree.as_ref().filter(|_| self.events_are_complete()) else { return };
-        match self.arrivals.examine(&tree.root, key) {
+        let risk = self.arrivals.examine(&tree.root, key);
+        self.act_on(risk);
+    }
+
+    /// Has the stamps checked as `risk` calls for: in the background, or by every search.
+    fn act_on(&mut self, risk: LinkRisk) {
+        match risk {
             LinkRisk::None => {}
             LinkRisk::Passed if self.link_suspected.is_some() => {}
             LinkRisk::Passed => {
