@@ -238,3 +238,9 @@ def test_what_has_no_outline_says_why(kit, root):
         with pytest.raises(ToolError) as raised:
             kit.workspace.outline(path)
         assert raised.value.code == code
+
+
+def test_an_impl_for_a_reference_to_a_path_is_named_by_its_type(kit, root):
+    (root / "a.rs").write_text("impl<'a> Read for &'a mut io::Buf { fn read() {} }\n")
+    (found,) = kit.workspace.definitions("Buf::read").definitions
+    assert found.qualified_name == "Buf::read"

@@ -20,7 +20,12 @@
     (type_identifier) @name
     (scoped_type_identifier name: (_) @name)
     (generic_type type: [(type_identifier) @name (scoped_type_identifier name: (_) @name)])
-    (reference_type type: [(type_identifier) @name (generic_type type: (type_identifier) @name)])
+    (reference_type
+      type: [
+        (type_identifier) @name
+        (scoped_type_identifier name: (_) @name)
+        (generic_type type: [(type_identifier) @name (scoped_type_identifier name: (_) @name)])
+      ])
     (dynamic_type trait: (type_identifier) @name)
   ]
   body: (_) @body) @impl
