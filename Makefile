@@ -15,7 +15,7 @@ demo: $(NATIVE)
 	$(BIN)/toolroll call grep '{"pattern": "def (a?call_tool|warm)\\b", "glob": "*.py"}'
 
 test: setup
-	cargo test --locked --profile quick -p toolroll-syntax -p toolroll-core
+	cargo test --locked --profile quick -p toolroll-syntax -p toolroll-check -p toolroll-core
 	$(BIN)/pytest -q -n 2 $(if $(TOOLROLL_FUZZ),--timeout=0)
 
 lint: setup
