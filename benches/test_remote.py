@@ -36,7 +36,7 @@ def sources(tmp_path):
 
 @pytest.fixture
 def pipe(tmp_path):
-    return ["env", f"XDG_CACHE_HOME={tmp_path}/cache"]
+    return ["env", f"HOME={tmp_path}", f"XDG_CACHE_HOME={tmp_path}/cache"]
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -72,6 +72,7 @@ def test_a_start(benchmark, note, sources, tmp_path, pipe, is_first):
             shutil.rmtree(tmp_path / "cache", ignore_errors=True)
 
     benchmark.pedantic(start, setup=forget, rounds=5, warmup_rounds=1)
+    assert (tmp_path / "cache").is_dir(), "the bundle was found in another folder"
     note(start_ms=sorted(seconds[1:])[2] * 1e3)
 
 

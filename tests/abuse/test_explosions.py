@@ -95,10 +95,9 @@ def test_many_stars_do_not_backtrack(root):
 
 
 RULES = {
-    "one long rule": "*a" * 1_000_000,
     "many wildcards": "".join(f"**/a{n}*/b?[cd]*\n" for n in range(300_000)),
     "many rules": "b\n" * 4_000_000,
-    "long rules": f"{'a' * 4000}?{'b' * 4000}\n" * 1000,
+    "long rules": f"{'a' * 2000}?{'b' * 2000}\n" * 2000,
 }
 
 
@@ -107,6 +106,15 @@ def test_a_folder_with_too_many_ignore_rules_is_skipped(root, name):
     plant(root, {"sub/.gitignore": RULES[name], "sub/c": "line"})
     found, notice = capped(root, "grep", {"pattern": "line"}).split("\n")
     assert found == "a:1:one line" and "sub: .gitignore has too many rules" in notice
+
+
+@pytest.mark.parametrize(
+    "text", ["*a" * 1_000_000, f"{'a' * 4000}?{'b' * 4000}\n" * 1000], ids=["one", "many"]
+)
+def test_rules_that_are_too_long_are_passed_over(root, text):
+    plant(root, {"sub/.gitignore": text, "sub/c": "line"})
+    *found, notice = capped(root, "grep", {"pattern": "line"}).split("\n")
+    assert found == ["a:1:one line", "sub/c:1:line"] and "sub/.gitignore" in notice
 
 
 @pytest.mark.parametrize("text", ["*a" * 85_000, "**/a*/b?[cd]*\n" * 24_000], ids=["long", "many"])

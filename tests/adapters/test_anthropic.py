@@ -123,8 +123,9 @@ def test_what_view_cuts_is_told_in_the_editors_own_arguments(make_kit, root):
 
 def test_view_remarks_on_what_read_would_and_names_no_argument_of_lists(kit, root):
     plant(root, {"empty": "", "old": b"caf\xe9", "d/x": "", ".gitignore": "d/x"})
-    for path in ("empty", "old"):
-        assert editor(kit, "view", path=path) == kit.call_tool("read", {"path": path}).text
+    assert editor(kit, "view", path="empty") == kit.call_tool("read", {"path": "empty"}).text
+    # The editor has no `encoding` argument to advise.
+    assert editor(kit, "view", path="old") == "1\tcafé\n[encoding: windows-1252]\n[that is a guess]"
     assert editor(kit, "view", path="d") == "[only ignored entries]"
 
 

@@ -51,6 +51,7 @@ def test_a_blocked_or_empty_response_has_no_calls(kit):
 
 
 def test_a_gif_is_described_since_gemini_takes_none(kit, root):
-    plant(root, {"a.gif": b"GIF89a\x01\x00\x01\x00\x00\x00\x00,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"})
+    header = b"GIF89a\1\0\1\0\x80\0\0" + b"\0\0\0\xff\xff\xff"
+    plant(root, {"a.gif": header + b",\0\0\0\0\1\0\1\0\0\2\2D\1\0;"})
     (answer,) = Gemini.drive(kit, [[("read", {"path": "a.gif"})]])
     assert not answer.images and "image/gif" in answer.text and "not shown" in answer.text

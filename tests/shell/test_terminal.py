@@ -28,10 +28,10 @@ class Session:
 
 
 @pytest.fixture(scope="module", params=["local", "remote", "sandbox"])
-def anywhere(request, tmp_path_factory):
+def anywhere(request, pipe, tmp_path_factory):
     if request.param == "sandbox" and sys.platform != "linux":
         pytest.skip("the sandbox needs Linux")
-    remote = {"remote": ["env"], "remote_python": sys.executable}
+    remote = {"remote": pipe, "remote_python": sys.executable}
     options = {"local": {}, "remote": remote, "sandbox": {"sandbox": True}}
     with Toolkit(tmp_path_factory.mktemp("ws"), **options[request.param]) as kit:
         yield kit
