@@ -20,20 +20,25 @@ from toolroll.results.search import (
 )
 
 __all__ = [
+    "SYNTAX_CHECK_BYTES",
     "Cancel",
     "DiffOp",
     "Engine",
     "Location",
     "Reading",
     "StatedEncoding",
+    "SyntaxCheck",
     "TextForm",
+    "check_syntax",
     "code_languages",
     "decode",
     "detect",
     "diff_lines",
     "digest",
     "encode",
+    "has_syntax_check",
     "irregulars",
+    "provoke_panic",
     "show_name",
     "text_form",
 ]

@@ -126,7 +126,9 @@ def test_view_remarks_on_what_read_would_and_names_no_argument_of_lists(kit, roo
     assert editor(kit, "view", path="empty") == kit.call_tool("read", {"path": "empty"}).text
     # The editor has no `encoding` argument to advise.
     assert editor(kit, "view", path="old") == "1\tcafé\n[encoding: windows-1252]\n[that is a guess]"
-    assert editor(kit, "view", path="d") == "[only ignored entries]"
+    assert editor(kit, "view", path="d").startswith("x\n[ignore rules from above hide everything")
+    plant(root, {"e/x": "", "e/.gitignore": "*"})
+    assert editor(kit, "view", path="e") == "[only ignored entries]"
 
 
 def test_the_editor_changes_only_the_bytes_asked_for(kit, root):
