@@ -319,3 +319,10 @@ def test_a_damaged_quote_of_real_code_gives_the_true_change_or_a_refusal(form):
         if kind != "repeated":
             applied, possible = applied + counts["one right"], possible + counts["one"]
     assert applied >= 0.95 * possible
+
+
+def test_a_miss_with_a_very_long_quote_is_explained_from_its_beginning(kit, root):
+    plant(root, {"f": "first\nalpha beta gamma\n"})
+    said = refused(edit(kit, "alpha beta gamma\n" + "alpha beta gamma " * 60_000, "x"), "no_match")
+    assert "It is very long" in said
+    assert "2\talpha beta gamma" in said

@@ -66,7 +66,8 @@ def test_the_host_lives_when_memory_is_short(root, spare_mb):
     command = [sys.executable, "-c", SHORT_OF_MEMORY, root, str(spare_mb)]
     child = subprocess.run(command, capture_output=True, text=True)
     assert (child.returncode, child.stderr) == (0, "")
-    assert "(not enough memory)" in child.stdout
+    # Which allocation fails first varies: that of a file's text, or of its tree.
+    assert "out of memory" in child.stdout or "(not enough memory)" in child.stdout
 
 
 def test_the_deadline_stops_a_parse(make_kit, root):

@@ -21,6 +21,8 @@ _ELISION = re.compile(r"^\W*(?:\.\.\.|\u2026).*\n", re.MULTILINE)
 
 def cause_of_miss(normalized: NormalizedText, quote: str) -> str | None:
     """A sentence or two on why `quote` is not in the document and what to do, if that is known."""
+    if len(quote) > hints.MAX_QUOTE_CHARS:
+        return "It is very long: quote only the lines that change."
     text = normalized.text
     needle = normalize(quote).strip()
     if not needle:

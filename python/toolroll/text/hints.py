@@ -13,6 +13,8 @@ from toolroll.text import work_limit
 from toolroll.text.document import Document
 from toolroll.text.normalize import NormalizedText, normalize, occurrences
 
+# A miss is explained from this much of the quote, since each step of that copies it.
+MAX_QUOTE_CHARS = 1_000_000
 _LINE_PROBES = 4
 _WORD_PROBES = 5
 _TRIGRAM_PROBES = 6
@@ -45,6 +47,7 @@ def without_line_numbers(text: str) -> str | None:
 
 def closest_passage(normalized: NormalizedText, quote: str) -> str:
     """The passage most like `quote` as numbered lines, or "" if nothing is like it."""
+    quote = quote[:MAX_QUOTE_CHARS]
     needle, text = normalize(quote).strip(), normalized.text
     # A few characters grow in lower case, which would shift the offsets.
     if len(text) <= _CASELESS_CHARS and len(text.lower() + needle.lower()) == len(text + needle):

@@ -279,7 +279,8 @@ def _ambiguous(text: str, hits: list[int], how: str, advice: str, top_line: int 
 
 def _no_match(normalized: NormalizedText, old: str, new: str) -> ToolError:
     """The error for a miss: its cause if that is known, and the closest passage."""
-    passage = hints.closest_passage(normalized, hints.without_line_numbers(old) or old)
+    start = old[: hints.MAX_QUOTE_CHARS]
+    passage = hints.closest_passage(normalized, hints.without_line_numbers(start) or start)
     advice = [causes.cause_of_miss(normalized, old)]
     results = normalized.find(new, 2) if repeats.has_words([new]) else []
     # A lone word or two, found in several places, says nothing about this edit.
