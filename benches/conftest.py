@@ -1,5 +1,6 @@
 """Fixtures that time toolroll against a peer in one run. Benchmarks assert answers, not times."""
 
+import compileall
 import os
 import statistics
 import time
@@ -7,13 +8,19 @@ from pathlib import Path
 
 import pytest
 
+import toolroll
 from benches import corpus, searches
-from toolroll import Workspace
 
 _FIGURES = pytest.StashKey[list]()
 
 # No folder can be made below it, so only a benchmark that names its own cache has snapshots.
 os.environ["XDG_CACHE_HOME"] = os.devnull
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Compiles the package as installing it does, so that no new process is timed compiling it."""
+    compileall.compile_dir(toolroll.__path__[0], quiet=1)
 
 
 @pytest.fixture
@@ -80,4 +87,4 @@ def real_searches(request, tree):
     count = request.config.getoption("--sample")
     if recording := request.config.getoption("--searches"):
         return searches.recorded(recording, count)
-    return searches.drawn(tree, Workspace(tree, index="scan").glob("*").paths, count)
+    return searches.drawn(tree, toolroll.Workspace(tree, index="scan").glob("*").paths, count)
