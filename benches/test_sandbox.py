@@ -6,7 +6,7 @@ import pytest
 
 from toolroll import Toolkit
 from toolroll.shell.sandbox import policy
-from toolroll.shell.sandbox.helper.plan import Mechanisms
+from toolroll.shell.sandbox.helper.messages import Mechanisms
 
 MECHANISMS = {
     "landlock": Mechanisms(mounts=False, pids=False, network=False),

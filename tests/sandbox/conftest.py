@@ -6,7 +6,7 @@ import pytest
 
 from toolroll import Limits, Sandbox, ToolError
 from toolroll.shell.sandbox import policy
-from toolroll.shell.sandbox.helper.plan import Mechanisms
+from toolroll.shell.sandbox.helper.messages import Mechanisms
 
 ALONE = Mechanisms(mounts=False, pids=False, network=False)
 MECHANISMS = {

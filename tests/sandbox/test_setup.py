@@ -16,7 +16,7 @@ from tests.support import plant
 from toolroll import Sandbox, ToolError, Toolkit, cli
 from toolroll.config import PROTECTIONS
 from toolroll.shell.sandbox import policy
-from toolroll.shell.sandbox.helper.plan import Mechanisms
+from toolroll.shell.sandbox.helper.messages import Mechanisms
 
 NOBODY = 65534
 REPORT = """

@@ -16,7 +16,7 @@ from toolroll.concurrency import cancellation
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
 from toolroll.requests import ListRequest
-from toolroll.shell.sandbox.helper.plan import is_within
+from toolroll.shell.sandbox.helper.messages import is_within
 
 MAX_FOLDERS = 5_000
 MAX_ENTRIES = 100_000

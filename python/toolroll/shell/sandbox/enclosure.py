@@ -12,10 +12,10 @@ from toolroll import _native
 from toolroll.concurrency.interpreter import start_python
 from toolroll.results.shell import Protection
 from toolroll.shell.outcome import CommandOutcome
-from toolroll.shell.sandbox import hints, protections
+from toolroll.shell.sandbox import protections, symptoms
 from toolroll.shell.sandbox.denied import DeniedPaths
 from toolroll.shell.sandbox.environment import Environment
-from toolroll.shell.sandbox.helper.plan import Plan, SetupError, is_within
+from toolroll.shell.sandbox.helper.messages import Plan, SetupError, is_within
 from toolroll.shell.sandbox.policy import Policy, outermost, unavailable
 from toolroll.shell.supervisor import wire
 
@@ -32,6 +32,7 @@ class SandboxEnclosure:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
+        self.restartable = True
         self.folder = _make_folder(policy.writable)
         self.temporary = os.path.join(self.folder, "tmp")
         self._caches = caches = os.path.join(self.folder, "cache")
@@ -89,7 +90,7 @@ class SandboxEnclosure:
 
     def explain(self, outcome: CommandOutcome) -> tuple[str, ...]:
         """A notice of the rules that a failed command may have run into."""
-        return hints.explain(outcome, self.policy, self.replaces_tmp)
+        return symptoms.explain(outcome, self.policy, self.replaces_tmp)
 
     def host_path(self, path: str) -> str:
         """Where the host finds the file that a command knows as `path`, if that is in its /tmp."""
@@ -129,7 +130,7 @@ class SandboxEnclosure:
         self._channel.settimeout(_ANSWER_SECONDS)
         with theirs:
             theirs.settimeout(None)
-            module = "shell.sandbox.helper.main"
+            module = "shell.sandbox.helper.warden"
             warden = start_python(_PACKAGE, module, arguments, stdin=stdin, output=theirs.fileno())
         try:
             (abi,) = self._ask("plan", tuple(plan), tuple(policy.using))

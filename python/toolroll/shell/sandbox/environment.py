@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from toolroll.shell.sandbox.helper.plan import is_within
+from toolroll.shell.sandbox.helper.messages import is_within
 
 # A word of a name, or the end of one as in PGPASSWORD. TOKENIZERS and KEYBOARD do not match.
 _SECRET_NAME = re.compile(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from toolroll.config import Sandbox, WorkspaceConfig, absolute
 from toolroll.errors import ToolError
 from toolroll.shell.sandbox.git_folders import find_repository
-from toolroll.shell.sandbox.helper.plan import Mechanisms, Step, is_within
+from toolroll.shell.sandbox.helper.messages import Mechanisms, Step, is_within
 
 # What the first start tries. Each step that fails takes its mechanism away.
 EVERY_MECHANISM = Mechanisms()

@@ -3,7 +3,7 @@
 import os
 
 from toolroll.results.shell import Protection
-from toolroll.shell.sandbox.helper.plan import (
+from toolroll.shell.sandbox.helper.messages import (
     ABI_RENAME,
     ABI_SIGNALS,
     ABI_TRUNCATE,

@@ -6,7 +6,7 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from typing import Protocol, cast
 
 from . import linux
-from .plan import ABI_TRUNCATE, ABI_UNIX_SOCKETS, Mechanisms, Plan, is_within, step
+from .messages import ABI_TRUNCATE, ABI_UNIX_SOCKETS, Mechanisms, Plan, is_within, step
 from .view import DEVICES
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from . import linux
-from .plan import Plan, is_within
+from .messages import Plan, is_within
 
 # The devices that commands may use. Root could otherwise open a disk, which it owns.
 DEVICES = tuple(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty"))

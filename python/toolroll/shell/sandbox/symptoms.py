@@ -7,7 +7,7 @@ adds a notice and changes nothing else.
 import re
 
 from toolroll.shell.outcome import CommandOutcome
-from toolroll.shell.sandbox.helper.plan import ABI_UNIX_SOCKETS
+from toolroll.shell.sandbox.helper.messages import ABI_UNIX_SOCKETS
 from toolroll.shell.sandbox.policy import Policy
 
 # How much of each end of the output is looked at.

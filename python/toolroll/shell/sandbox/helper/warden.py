@@ -12,7 +12,7 @@ from ...supervisor import wire
 from ...supervisor.events import Poller, reset_signals
 from ...supervisor.tree import open_pidfd
 from . import linux, restrictions
-from .plan import ABI_RENAME, Mechanisms, Plan, SetupError, step
+from .messages import ABI_RENAME, Mechanisms, Plan, SetupError, step
 from .view import View
 
 # Without a pidfd, how often to check that the host is still our parent.
