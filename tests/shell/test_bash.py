@@ -275,6 +275,7 @@ def test_pgrep_does_not_find_the_command_in_its_own_shell(make_kit, persistent, 
         (f"cd . && ! {pgrep}", ""),
         (f"{pgrep} 2>&1", ""),
         (f"! {pgrep}", ""),
+        (f"exec 2>&-; set -x; {pgrep}; echo $?", "1\n"),
         (f"eval '{pgrep} | cat'", ""),
         (f'echo "<$({pgrep})>"', "<>\n"),
         ("env | grep -c _COMMAND_; echo $# 'é\\x41%s'", "0\n0 é\\x41%s\n"),
@@ -322,7 +323,9 @@ def test_the_signal_that_ends_a_last_program_is_reported(bash, before):
     assert result.metadata["signal"] == "SIGSEGV"
 
 
-def test_a_last_program_runs_as_under_plain_bash(kit, root):
+@pytest.mark.parametrize("launcher", [[], ["env"]])
+def test_a_compound_command_runs_and_fails_as_under_plain_bash(make_kit, root, launcher):
+    ws = make_kit(launcher=launcher).workspace
     for command in [
         "true; sh -c 'exit 139'",
         "trap 'echo bye' EXIT; env echo a",
@@ -339,8 +342,37 @@ def test_a_last_program_runs_as_under_plain_bash(kit, root):
         "set -e; false && ls; env echo a # ; ls",
         "echo a; ls() \n{ :; }",
         "for a in 1; do ls\ndone",
+        "shopt -s expand_aliases; alias ls='echo mine'\nls",
+        "true; kill -l 9",
+        "trap 'echo failed' ERR; env false",
+        "set -u; declare -F; trap; compgen -v _COMMAND; ls /proc/self/fd",
+        "set -x; echo a; env true",
+        "set -e -o xtrace\necho $(echo a)",
+        "echo a; if then",
+        "echo a >>n\ncat n; rm n\necho ); ls",
+        "echo a\necho $(if)\necho b",
+        'true; echo "a',
+        "echo a\n}\necho b",
+        "echo a\ndone\necho b",
+        "echo a &&",
+        "echo a; echo \\",
+        "cat <<END\nnever ended",
+        "shopt -s extglob\necho @(a|b)",
+        "[[ a b ]]; ls",
     ]:
         plain = subprocess.run(["bash", "-c", command], cwd=root, capture_output=True, text=True)
-        ours = kit.workspace.bash(command)
+        ours = ws.bash(command)
         assert (ours.stdout, ours.stderr) == (plain.stdout, plain.stderr), command
         assert (ours.exit_code, ours.signal) == (plain.returncode, None), command
+
+
+def test_text_that_closes_the_syntax_check_runs_no_more_than_under_plain_bash(bash, root):
+    assert bash("done; }; touch ran\ntouch ran\n{ until :; do :").metadata["exit_code"] == 2
+    assert os.listdir(root) == []
+
+
+@pytest.mark.skipif(not shutil.which("pgrep"), reason="needs pgrep")
+def test_a_script_does_not_find_the_shell_that_runs_it(bash, root):
+    name = f"no-such-server-{os.getpid()}"
+    plant(root, {"status.sh": f"pgrep -f {name}"})
+    assert ok(bash(f"sh status.sh; echo {name} $?")) == f"{name} 1\n"

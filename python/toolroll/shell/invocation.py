@@ -1,7 +1,6 @@
 """The arguments, environment and folder that bash is started with."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import ToolError
 from toolroll.requests import CommandRequest
-from toolroll.shell.last_program import with_exec
+from toolroll.shell import script
 
 # Variables to set, by name. None removes one.
 EnvChanges = dict[bytes, bytes | None]
@@ -31,33 +30,7 @@ _UNATTENDED: dict[str, str | None] = {
 # With a terminal, a prompt for a password can be answered.
 _WITH_TERMINAL: dict[str, str | None] = {"GIT_TERMINAL_PROMPT": "1", "COLUMNS": None, "LINES": None}
 
-# Linux takes at most 128 KiB in one argument, so a longer command is sent in several.
-_ARGUMENT_BYTES = 120_000
 _MAX_COMMAND_BYTES = 1024 * 1024
-# Escaping makes a command four times as long, and all arguments together have a limit too.
-_MAX_ESCAPED_BYTES = 128 * 1024
-
-# One program and its words, with no operator, redirection or substitution, and no builtin that runs
-# other commands. A `cd` may come first. bash replaces itself with such a program.
-_ONE_PROGRAM = re.compile(
-    rb"(?:cd [\w./~-]+ && )?"
-    rb"""(?![ \t]*(?:\w+=\S*[ \t]+)*(?:[!.]|time|eval|source|command|builtin|coproc|trap)\s)"""
-    rb"""(?:[^\n;&|<>()`\\'"]|\\.|'[^']*'|"(?:[^"`$\\]|\\.|\$(?!\())*")*"""
-)
-# Where `bash -c` keeps its command. Our script puts the real one there, and runs that.
-_TEXT = "BASH_EXECUTION_STRING"
-
-# The bash code with which a persistent shell reports its state to `SessionState`. It writes the
-# folder and the exports to descriptor 97, each ended by NUL, and one more NUL. It then closes the
-# descriptor, so only its first run writes. It cannot fail under `set -e`, or show under `set -x`.
-_REPORT = (
-    r'{ { builtin pwd && builtin printf "\0" && /usr/bin/env -0 && builtin printf "\0"; } >&97'
-    r" || :; exec 97>&-; } 2>/dev/null"
-)
-# The report's pipe comes as stdin, which every launcher passes on. The report is made after the
-# command, which may have replaced the trap, or else by the trap, after `exit` or a signal.
-_BEFORE_COMMAND = f"exec 97>&0 </dev/null; trap '{_REPORT}' EXIT; "
-_AFTER_COMMAND = f'; {{ set +xv -- "$?"; }} 2>/dev/null; {_REPORT}; exit "$1"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +80,10 @@ class InvocationBuilder:
         bash = [self._bash, b"--norc", b"-c", b"--"]
         manner = (request.split, reports, request.interactive)
         if not self._launcher:
-            arguments, carriers = _through_variables(command, reports)
+            arguments, carriers = script.through_variables(command, reports)
             env = {**variables, **carriers}
             return Invocation([*bash, *arguments], env, cwd, variables, *manner)
-        argv = [*bash, *_through_arguments(command, reports)]
+        argv = [*bash, *script.through_arguments(command, reports)]
         # What a command chose, such as LD_PRELOAD, must take effect only inside the launcher.
         argv = [*self._launcher, *_env_prefix(command_changes), *argv]
         return Invocation(argv, base, cwd, variables, *manner)
@@ -136,46 +109,6 @@ def _checked_command(text: str) -> bytes:
         message = f"command is over {_MAX_COMMAND_BYTES} bytes. Put it in a file and run that."
         raise ToolError("too_large", message)
     return command
-
-
-def _through_variables(command: bytes, reports: bool) -> tuple[list[bytes], dict[bytes, bytes]]:
-    """What follows `-c`, and the variables that carry the command to it.
-
-    A shell with the command in its arguments would be found by the command's own `pgrep -f`, and
-    ended by its `pkill -f`. A lone program leaves no shell, so it is passed as it is. That saves a
-    fork, and lets us see which signal ended it.
-    """
-    if not reports and len(command) <= _ARGUMENT_BYTES and _ONE_PROGRAM.fullmatch(command):
-        return [command, b"bash"], {}
-    command = command if reports else with_exec(command)
-    pieces = {f"_COMMAND_{number}": piece for number, piece in enumerate(_pieces(command))}
-    joined = "".join(f"${name}" for name in pieces)
-    script = _script(f"{_TEXT}={joined}; unset -v {' '.join(pieces)}", reports)
-    return [script, b"bash"], {name.encode(): piece for name, piece in pieces.items()}
-
-
-def _through_arguments(command: bytes, reports: bool) -> list[bytes]:
-    """What follows `-c` under a launcher, which may pass on nothing but arguments.
-
-    Each byte is written as an escape, so that `pgrep -f` finds neither the shell nor the launcher.
-    """
-    command = command if reports else with_exec(command)
-    if len(command) > _MAX_ESCAPED_BYTES:
-        conversion, pieces = "%s", _pieces(command)
-    else:
-        escaped = "\\x" + command.hex(" ").replace(" ", "\\x")
-        conversion, pieces = "%b", _pieces(escaped.encode())  # A piece holds whole escapes.
-    return [_script(f'printf -v {_TEXT} {conversion} "$@"; set --', reports), b"bash", *pieces]
-
-
-def _script(load: str, reports: bool) -> bytes:
-    """The script that runs a command, once `load` has put its text together."""
-    script = f'{load}; eval -- "${_TEXT}"'
-    return (_BEFORE_COMMAND + script + _AFTER_COMMAND if reports else script).encode()
-
-
-def _pieces(text: bytes) -> list[bytes]:
-    return [text[at : at + _ARGUMENT_BYTES] for at in range(0, len(text), _ARGUMENT_BYTES)]
 
 
 def _env_prefix(changes: EnvChanges) -> list[bytes]:

@@ -20,18 +20,24 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _PROGRAM = re.compile(rb"(?:(?!PATH=)\w+=[\w./:,+-]*[ \t]+)*(?P<name>[\w./~][\w./+-]*)(?=[ \t]|\Z)")
-# Reserved words, and the builtins that commands most often end with, which need no test.
+# Reserved words and builtins.
 _NOT_PROGRAMS = frozenset(
     b"case coproc do done elif else esac fi for function if in select then time until while"
-    b" cd echo exit export false printf pwd true wait".split()
+    b" . alias bg bind break builtin caller cd command compgen complete compopt continue declare"
+    b" dirs disown echo enable eval exec exit export false fc fg getopts hash help history jobs"
+    b" kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift"
+    b" shopt source suspend test times trap true type typeset ulimit umask unalias unset"
+    b" wait".split()
 )
 # What the test would change the value of, the end of a condition, and a second line.
 _UNSAFE = re.compile(rb"\$\{?[?_]|PIPESTATUS|\]\]|\n")
 _MAX_BYTES = 64 * 1024
 
-# bash keeps its shell if a trap is set, or if the name is not that of a file.
+# bash keeps its shell if a trap is set, or if the name is not that of a file. The test takes no
+# fork: with its output closed, `trap` fails just when it has a trap to list, as of bash 5.
 _REPLACEMENT = (
-    b"if { [[ $(builtin trap; builtin type -t %(name)b) == file ]]; } 2>/dev/null; "
+    b"if { ((BASH_VERSINFO >= 5)) && builtin trap >&- && ! builtin declare -F %(name)b"
+    b" && ! builtin alias %(name)b && builtin type -P %(name)b; } >/dev/null 2>&1; "
     b"then %(variables)bexec %(program)b; else %(variables)b%(program)b; fi"
 )
 
