@@ -34,6 +34,20 @@ with Toolkit(root) as kit:
 """
 
 
+def test_compound_command(race, tmp_path):
+    command = "echo a >/dev/null; ls"
+    with Toolkit(tmp_path) as kit:
+
+        def ours():
+            return kit.call_tool("bash", {"command": command}).metadata["exit_code"]
+
+        def bare():
+            return subprocess.run(["bash", "-c", command], cwd=tmp_path).returncode
+
+        assert ours() == bare() == 0
+        race(ours, bare, rounds=300, peer_name="subprocess.run")
+
+
 @pytest.mark.parametrize("persistent", [False, True], ids=["fresh", "persistent"])
 def test_true(race, tmp_path, persistent):
     with Toolkit(tmp_path, persistent_shell=persistent) as kit:

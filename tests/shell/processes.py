@@ -43,6 +43,13 @@ def eventually(condition):
     return value
 
 
+def finished(process):
+    """The output of a `host`, which must succeed in silence."""
+    output, errors = process.communicate(timeout=PATIENCE * 2)
+    assert (errors, process.returncode) == ("", 0)
+    return output
+
+
 class Sleeper:
     """As text, a long `sleep` command whose processes can be told from all others."""
 

@@ -267,7 +267,7 @@ def test_what_a_command_exports_never_reaches_the_launcher(make_kit, root):
 @pytest.mark.parametrize("launcher", [[], ["sh", "-c", 'env -i PATH="$PATH" "$@"; exit $?', "sh"]])
 def test_pgrep_does_not_find_the_command_in_its_own_shell(make_kit, persistent, launcher):
     ws = make_kit(launcher=launcher, persistent_shell=persistent).workspace
-    pgrep = f"pgrep -f no-such-server-{os.getpid()}"
+    pgrep = f"pgrep -f no-such-{os.getpid()}-server"
     for command, output in [
         (f"{pgrep}; echo $?", "1\n"),
         (pgrep, ""),
@@ -373,6 +373,6 @@ def test_text_that_closes_the_syntax_check_runs_no_more_than_under_plain_bash(ba
 
 @pytest.mark.skipif(not shutil.which("pgrep"), reason="needs pgrep")
 def test_a_script_does_not_find_the_shell_that_runs_it(bash, root):
-    name = f"no-such-server-{os.getpid()}"
+    name = f"no-such-{os.getpid()}-server"
     plant(root, {"status.sh": f"pgrep -f {name}"})
     assert ok(bash(f"sh status.sh; echo {name} $?")) == f"{name} 1\n"

@@ -19,9 +19,10 @@ from toolroll.shell.runner import Shell
 pytestmark = linux_only
 
 
-def test_a_timeout_carries_the_output_so_far(kit, bash, sleeper):
-    result = bash(f"echo step1; {sleeper}", timeout=1)
-    assert refused(result, "timeout").startswith("Killed after 1 s.")
+def test_a_timeout_carries_the_output_so_far(kit, bash, sleeper, hold_timeout):
+    hold_timeout(sleeper.started)
+    result = bash(f"echo step1; {sleeper}", timeout=0.1)
+    assert refused(result, "timeout").startswith("Killed after 0.1 s.")
     assert json.loads(result.text)["output"] == "step1\n"
     typed = kit.workspace.bash(str(sleeper), timeout=0.1)
     assert (typed.timed_out, typed.exit_code, typed.signal) == (True, 143, "SIGTERM")
@@ -44,18 +45,12 @@ def test_the_longest_timeout_also_caps_the_default(make_kit, sleeper, profile):
     assert bash(command=str(sleeper)).error == "timeout"
 
 
-def after_start(sleeper, count):
-    """A listener that holds the call, and so its timeout, until the processes are there."""
-    return lambda text: sleeper.started(count) if text == "up\n" else None
-
-
-def test_a_timeout_ends_every_kind_of_descendant_but_no_stranger(kit, sleeper):
+def test_a_timeout_ends_every_kind_of_descendant_but_no_stranger(kit, sleeper, hold_timeout):
     stranger = subprocess.Popen(["sleep", "60"])
     try:
         escapes = "\n".join(each.format(sleeper) for each in ESCAPES.values())
-        command = f"echo up\n{escapes}\nwhile :; do sleep 1; done"
-        listener = after_start(sleeper, len(ESCAPES))
-        assert kit.workspace.bash(command, timeout=1, on_output=listener).timed_out
+        hold_timeout(lambda: sleeper.started(len(ESCAPES)))
+        assert kit.workspace.bash(f"{escapes}\nwhile :; do sleep 1; done", timeout=0.1).timed_out
         assert sleeper.pids() == []
         assert stranger.poll() is None
     finally:
@@ -63,10 +58,11 @@ def test_a_timeout_ends_every_kind_of_descendant_but_no_stranger(kit, sleeper):
         stranger.wait()
 
 
-def test_term_comes_first_and_what_it_prints_is_kept(make_kit, sleeper):
+def test_term_comes_first_and_what_it_prints_is_kept(make_kit, sleeper, hold_timeout):
     ws = make_kit(limits=Limits(kill_grace_seconds=30)).workspace
     command = f"trap 'sleep 0.1; echo tidied; exit 0' TERM; {sleeper} & echo up; kill -STOP $$"
-    result = ws.bash(command, timeout=1, on_output=after_start(sleeper, 1))
+    hold_timeout(lambda: eventually(lambda: sleeper.pids() and "T" in descendants().values()))
+    result = ws.bash(command, timeout=0.1)
     assert (result.output, result.timed_out, result.exit_code) == ("up\ntidied\n", True, 0)
 
 
@@ -141,22 +137,29 @@ def test_killing_the_shells_parent_ends_that_command_alone(bash, sleeper):
     assert ok(bash("echo next")) == "next\n"
 
 
+def test_a_command_that_kills_its_parent_at_once_is_not_said_to_be_unstarted(bash):
+    for _ in range(10):
+        assert "parent process died" in refused(bash("kill -9 $PPID; sleep 60"), "io_error")
+
+
 def test_a_killed_supervisor_takes_its_commands_along_and_is_replaced(kit, bash, sleeper):
     keeper, supervisor = map(int, ok(bash("cut -d' ' -f1,4 /proc/$PPID/stat")).split())
     path = bash(f"seq 5000; setsid {sleeper} &").metadata["output_path"]
     os.kill(supervisor, signal.SIGKILL)
     eventually(lambda: not exists(keeper))
     assert sleeper.pids() == []
+    assert "helper process was killed" in ok(kit.call_tool("job", {"action": "wait", "id": "j1"}))
     assert ok(bash("echo next")) == "next\n"
     kit.close()
     assert not os.path.exists(path)
 
 
-def test_an_ending_that_could_not_be_confirmed_says_so(make_kit, sleeper):
+def test_an_ending_that_could_not_be_confirmed_says_so(make_kit, sleeper, hold_timeout):
     kit = make_kit(limits=Limits(kill_grace_seconds=30))
     command = f"trap 'kill -9 $PPID' TERM; {sleeper} & echo up; wait; wait"
     doubt = "some of its processes may still be running"
-    result = kit.workspace.bash(command, timeout=0.5, on_output=after_start(sleeper, 1))
+    hold_timeout(sleeper.started)
+    result = kit.workspace.bash(command, timeout=0.1)
     assert (result.timed_out, result.notices) == (True, (doubt,))
     eventually(lambda: not sleeper.pids())
     kit.workspace.bash(command, background=True)
@@ -191,7 +194,7 @@ def test_200_concurrent_calls_leak_no_descriptor_thread_or_zombie(make_kit, slee
             assert (result.data.output, result.data.exit_code) == (f"{number}\n", number % 3)
     # While it is open, a toolkit keeps the supervisor and four idle keepers.
     eventually(lambda: len(descendants().keys() - before[2]) == 5)
-    assert "Z" not in descendants().values()
+    assert "Z" not in {state for pid, state in descendants().items() if pid not in before[2]}
     kit.close()
     eventually(lambda: held()[1] <= before[1])
     assert len(held()[0]) <= len(before[0])

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.shell.processes import eventually, exists
-from toolroll import Limits, Toolkit
+from tests.shell.processes import eventually, exists, finished
+from toolroll import Limits, Toolkit, _native
 from toolroll.shell import fleet
+from toolroll.shell.sandbox.helper import restrictions
 from toolroll.shell.supervisor import rights
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 
-# A grace of its own keeps these toolkits from sharing with those of other tests.
-LIMITS = Limits(kill_grace_seconds=0.21)
+LIMITS = Limits(kill_grace_seconds=0.2)
 
 
 @pytest.fixture
@@ -55,6 +55,151 @@ def test_closing_one_toolkit_ends_only_what_is_its_own(make_kit, sleeper):
     assert not sleeper.pids() and not exists(supervisor)
 
 
+KILL_SUPERVISOR = "kill -{} $(cut -d' ' -f4 /proc/$PPID/stat)".format
+
+
+@pytest.mark.parametrize("name", ["KILL", "STOP", "TERM"])
+def test_a_command_that_signals_the_supervisor_harms_no_other_toolkit(make_kit, sleeper, name):
+    one, other = make_kit(), make_kit()
+    cat = other.workspace.bash("cat", interactive=True).job
+    other.workspace.bash(f"setsid {sleeper} &")
+    sleeper.started()
+    supervisor = helpers(one)[1]
+    assert one.workspace.bash(KILL_SUPERVISOR(name)).exit_code == 0
+    if name == "KILL":
+        eventually(lambda: not exists(supervisor))
+    for _ in range(2):  # The second needs a new keeper.
+        other.workspace.bash(str(sleeper), background=True)
+    one.close()
+    answer = other.workspace.job("input", cat, text="a\n", until="a\n")
+    assert (answer.output, answer.running, answer.notices) == ("a\n", True, ())
+    sleeper.started(3)
+    other.close()
+    assert not sleeper.pids()
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "os.fork() or sys.stdin.read(); os._exit(0)"])
+def test_a_job_that_outlived_its_supervisor_still_ends_with_the_host(host, sleeper, ending):
+    process = host(f"""
+        one, other = make(), make()
+        other.workspace.bash("setsid {sleeper} &")
+        one.workspace.bash({KILL_SUPERVISOR("KILL")!r})
+        input()
+        {ending}
+    """)
+    sleeper.started()
+    print(file=process.stdin, flush=True)
+    sleeper.started(0)
+    finished(process)
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_helpers_are_not_named_python(make_kit, sandbox):
+    names = "cat /proc/$PPID/comm /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/comm"
+    assert make_kit(sandbox=sandbox).workspace.bash(names).output == "toolroll-shell\n" * 2
+
+
+# For a `host`: ways for a thread to drop rights, and a command that shows what a toolkit has.
+DROPPING = """
+        import ctypes, resource, threading
+        from toolroll import _native
+        from toolroll.shell import fleet
+        from toolroll.shell.sandbox.helper import restrictions
+        native = restrictions.load(_native.__file__)
+        def no_new_privs():
+            assert ctypes.CDLL(None).prctl(38, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+        def landlock():
+            native.restrict_paths(abi=1, writable=["/dev"], readable=None)
+        def seccomp():
+            allowed = dict.fromkeys(("unix_sockets", "truncate", "limit_others"), True)
+            native.restrict_calls(internet=False, **allowed)
+        def show(kit):
+            return kit.workspace.bash(
+                "umask; ulimit -Hn; nice; grep ^Seccomp /proc/self/status; (: >f) 2>&-; echo $?"
+            ).output
+        def supervisor(kit):
+            return int(kit.workspace.bash("cut -d' ' -f4 /proc/$PPID/stat").output)
+        def kill(pid):
+            os.kill(pid, signal.SIGKILL)
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+"""
+DROPS = {
+    "umask": "os.umask(0o777)",
+    "limit": "resource.setrlimit(resource.RLIMIT_NOFILE, (321, 321))",
+    "priority": "os.nice(1)",
+    "landlock": "landlock()",
+    "seccomp": "seccomp()",
+}
+
+
+def need(drop):
+    if drop == "landlock" and not restrictions.load(_native.__file__).landlock_abi():
+        pytest.skip("the kernel has no Landlock")
+    if drop == "priority" and os.nice(0) == 19:
+        pytest.skip("the priority cannot be lowered")
+
+
+@pytest.mark.parametrize("older", ["pass", "kill(pid)", "client.rest(0)"])
+@pytest.mark.parametrize("drop", DROPS)
+def test_a_host_that_has_dropped_rights_joins_no_older_supervisor(host, drop, older):
+    """no_new_privs is set from the start, so that it does not give Landlock away."""
+    need(drop)
+    process = host(f"""{DROPPING}
+        no_new_privs()
+        first = make()
+        before, pid = show(first), supervisor(first)
+        (client,) = fleet._fleets.get()._clients
+        {older}
+        def dropped():
+            {DROPS[drop]}
+            kits.append(make())
+            shown.append(show(kits[0]))
+        kits, shown = [], []
+        thread = threading.Thread(target=dropped)
+        thread.start()
+        thread.join()
+        print(shown != [before], shown == [show(kits[0])], supervisor(kits[0]) != supervisor(first))
+    """)
+    assert finished(process) == "True True True\n"
+
+
+@pytest.mark.parametrize("drop", ["landlock", "seccomp", "priority"])
+def test_a_restart_from_a_thread_with_more_rights_gains_none(host, drop):
+    need(drop)
+    process = host(f"""{DROPPING}
+        kit, shown = make(), []
+        def dropped():
+            {DROPS[drop]}
+            shown.append(show(kit))
+            kill(supervisor(kit))
+        thread = threading.Thread(target=dropped)
+        thread.start()
+        thread.join()
+        try:
+            print(shown == [show(kit)])
+        except ToolError as error:
+            print("rights have changed" in error.message)
+    """)
+    assert finished(process) == "True\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="switches user")
+def test_a_host_that_has_left_root_joins_no_supervisor_of_roots(host):
+    process = host("""
+        first, second = (Toolkit("/", index="scan") for _ in range(2))
+        first.workspace.bash("true")
+        os.setgroups([])
+        os.setgid(65534)
+        os.setuid(65534)
+        try:
+            print(second.workspace.bash("id -u").output, end="")
+        except ToolError as error:
+            print(error.code, end="")
+    """)
+    # That user may be unable to run this Python, and then no command runs at all.
+    assert finished(process) in ("65534\n", "io_error")
+
+
 def test_each_toolkit_keeps_its_first_umask_and_limits_through_a_restart(make_kit):
     ask = "umask; ulimit -Sn"
     strict, usual = make_kit(), make_kit()
@@ -85,14 +230,17 @@ def test_a_restart_has_the_first_user_though_the_host_is_root_again(make_kit, mo
 
 
 def test_a_restart_is_refused_if_it_would_bring_more_rights():
-    root = rights.current()._replace(users=(0, 0, 0), capabilities=(1,), restrictions=(0,))
-    user = root._replace(users=(7, 7, 7), capabilities=(0,))
+    root = rights.current()._replace(
+        users=(0, 0, 0), capabilities=(0, 1, 1, 1, 0), restrictions=(0,)
+    )
+    user = root._replace(users=(7, 7, 7), capabilities=(0, 0, 0, 1, 0))
     for first, now, allowed in [
         (root, user, True),
         (user, root, True),
         (user, user._replace(users=(8, 8, 8)), False),
         (user, user._replace(groups=(1, 2, 3)), False),
-        (user, user._replace(capabilities=(1,)), False),
+        (user, user._replace(capabilities=root.capabilities), False),
+        (user._replace(capabilities=(0,) * 5), root, False),
         (user._replace(restrictions=(1,)), user, False),
         (user, user._replace(place=("elsewhere",)), False),
     ]:

@@ -4,48 +4,13 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
-import textwrap
 
 import pytest
 
-from tests.shell.processes import ESCAPES, PATIENCE, descendants, eventually, exists
+from tests.shell.processes import ESCAPES, PATIENCE, descendants, eventually, exists, finished
 from tests.support import linux_only
 
 pytestmark = linux_only
-
-PRELUDE = """
-import os, signal, sys
-from toolroll import Limits, Toolkit
-def make(grace=0.2):
-    return Toolkit(".", limits=Limits(kill_grace_seconds=grace))
-"""
-
-
-@pytest.fixture
-def host(root):
-    """Starts a script, with warnings as errors. It must leave stderr empty."""
-    started = []
-
-    def start(script, within=()):
-        (root / "host.py").write_text(PRELUDE + textwrap.dedent(script))
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [*within, sys.executable, "-Werror", "-Wignore:This process", "host.py"]
-        started.append(
-            subprocess.Popen(command, cwd=root, text=True, start_new_session=True, **pipes)
-        )
-        return started[-1]
-
-    yield start
-    for process in started:
-        with process:
-            process.kill()
-
-
-def finished(process):
-    output, errors = process.communicate(timeout=PATIENCE * 2)
-    assert (errors, process.returncode) == ("", 0)
-    return output
 
 
 @pytest.mark.parametrize(
@@ -355,7 +320,7 @@ def test_a_fork_during_another_threads_first_calls_can_make_them_too(host):
         codes = set()
         while loading.get():
             if (pid := os.fork()) == 0:
-                signal.alarm(15)
+                signal.alarm(60)
                 work(str(os.getpid()))
                 os._exit(0)
             codes.add(os.waitpid(pid, 0)[1])

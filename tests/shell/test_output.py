@@ -145,10 +145,11 @@ def test_one_long_line_fits_any_cap_without_a_broken_character(make_kit, cap):
     assert result.text.endswith("[exit code 1]")
 
 
-def test_a_timeouts_envelope_holds_both_ends_and_stays_json(make_kit, sleeper):
+def test_a_timeouts_envelope_holds_both_ends_and_stays_json(make_kit, sleeper, hold_timeout):
     bash = make_kit(limits=Limits(max_output_bytes=2000)).tools["bash"]
+    hold_timeout(sleeper.started)
     result = bash(
-        command=f"""echo first; yes '"\\' | head -n 5000; echo last; {sleeper}""", timeout=1
+        command=f"""echo first; yes '"\\' | head -n 5000; echo last; {sleeper}""", timeout=0.1
     )
     assert "full output" in refused(result, "timeout")
     output = json.loads(result.text)["output"]

@@ -1,17 +1,23 @@
 """Jobs that can be talked to."""
 
+import asyncio
+import os
 import shlex
 import shutil
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.shell.processes import PATIENCE
-from toolroll import ToolError, Toolkit
+from tests.shell.processes import PATIENCE, descendants, each, eventually
+from tests.support import linux_only, ok
+from toolroll import Limits, ToolError, Toolkit
+from toolroll.shell import conversation
 
 PYTHON = shlex.quote(sys.executable)
 SHELL = "HISTFILE= PS1='ready> ' bash --norc"
+GATE = "until [ -e go ]; do sleep 0.01; done"
 
 
 class Session:
@@ -112,7 +118,8 @@ def test_enter_is_a_carriage_return_in_raw_mode(kit):
     job.expect("0d", "\n")
 
 
-def test_ctrl_c_ends_only_the_foreground_program(kit, sleeper):
+def test_ctrl_c_ends_only_the_foreground_program(make_kit, sleeper):
+    kit = make_kit(limits=Limits(kill_grace_seconds=PATIENCE))
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         shell = Session(kit, SHELL, "ready> $")
@@ -170,4 +177,89 @@ def test_mistakes_are_refused_before_anything_is_typed(kit):
         with pytest.raises(ToolError) as raised:
             ws.job(action, job, **more)
         assert raised.value.code == "invalid_input"
-    assert ws.job("input", cat.id, text="b\n").output == "b\n"
+    assert cat.expect("b\n", "b\n") == "b\n"
+
+
+def test_input_returns_once_its_answer_has_settled(kit, monkeypatch):
+    for name in ("_FIRST_ANSWER_SECONDS", "_SETTLE_SECONDS"):
+        monkeypatch.setattr(conversation, name, 600)
+    job = Session(kit, "read a; sleep 0.5; echo got $a; sleep 600")
+    assert job.ws.job("input", job.id, text="b\n", timeout=600).output == "got b\n"
+
+
+def test_an_unread_prompt_does_not_stand_for_the_answer(kit, monkeypatch):
+    job = Session(kit, "while printf '> '; read a; do sleep 0.2; echo got $a; done")
+    monkeypatch.setattr(conversation, "_STARTING_SECONDS", PATIENCE)
+    monkeypatch.setattr(conversation, "_NEWER_MATCH_SECONDS", PATIENCE)
+    assert job.expect("> $", "b\n") == "> got b\n> "
+
+
+def test_input_says_when_only_older_output_matched(kit, monkeypatch):
+    job = Session(kit, "echo ready; sleep 60")
+    monkeypatch.setattr(conversation, "_STARTING_SECONDS", PATIENCE)
+    monkeypatch.setattr(conversation, "_NEWER_MATCH_SECONDS", 0.1)
+    result = job.ws.job("input", job.id, text="a\n", until="ready")
+    assert result.matched and result.notices == ("until matched only output from before the input",)
+
+
+def test_the_echo_of_a_line_wider_than_the_terminal_is_no_match(kit, root):
+    shell = Session(kit, f"stty echo; {SHELL}", "ready> $")
+    shell.expect("done", f"sleep 0.5; touch slept; : {'x' * 250}; echo done\n")
+    assert (root / "slept").exists()
+
+
+def test_a_short_timeout_still_types_the_whole_line(kit):
+    job = Session(kit, "cat")
+    typed = job.ws.job("input", job.id, text="a\nb\n", timeout=1e-9)
+    assert typed.notices == ()
+    assert typed.output + job.expect("c\n", "c\n") == "a\nb\nc\n"
+
+
+def test_a_models_slips_are_taken_or_explained(kit):
+    ok(kit.call_tool("bash", {"command": "echo '(gdb) '; cat", "tty": True}))
+    job = kit.tools["job"]
+    recorder = kit.workspace._operations._shell()._jobs.find("j1").process.recorder
+    eventually(lambda: recorder.has_output)
+    unescaped = job(action="wait", id="j1", until="(gdb) $", timeout=0.1)
+    assert "escape its punctuation" in ok(unescaped)
+    ok(job(action="input", id="j1", chars="a\n", pattern="^a\n"))
+    assert "no Enter was typed" in ok(job(action="input", id="j1", text=42, timeout=0.1))
+    assert ok(job(action="input", id="j1", input="\n", until="\n")) == "42\n[job j1 running]"
+
+
+def matchers():
+    ours = descendants()
+    return [pid for pid, line in each("cmdline") if pid in ours and b"supervisor.matcher" in line]
+
+
+@linux_only
+def test_a_cancelled_input_leaves_the_job_and_its_output(kit, root):
+    job = Session(kit, "read a; echo got $a; touch read; cat")
+
+    async def main():
+        typed = {"action": "input", "id": job.id, "text": "b\n", "until": "never"}
+        task = asyncio.create_task(kit.acall_tool("job", typed))
+        await asyncio.to_thread(eventually, (root / "read").exists)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(main())
+    eventually(lambda: not matchers())
+    assert job.expect("c\n", "c\n") == "got b\nc\n"
+
+
+@linux_only
+def test_a_search_that_is_killed_is_not_called_slow(kit, root):
+    job = Session(kit, f"read a; touch read; {GATE}; echo more; sleep 60")
+
+    def kill_matcher():
+        eventually((root / "read").exists)
+        os.kill(*matchers(), signal.SIGKILL)
+        (root / "go").touch()
+
+    with ThreadPoolExecutor() as pool:
+        killed = pool.submit(kill_matcher)
+        result = job.ws.job("input", job.id, text="a\n", until="never")
+        killed.result()
+    assert result.notices == ("the search for until was killed; wait again",)

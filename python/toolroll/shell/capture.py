@@ -140,8 +140,7 @@ class Recorder:
         tap = Tap()
         try:
             with self._lock:
-                unread = self._merged.captured()
-                tap.add(unread.head + b"\n" + unread.tail if unread.omitted else unread.head)
+                tap.add(self._merged.captured().kept())
                 self._taps = [*self._taps, tap]
             yield tap
         finally:

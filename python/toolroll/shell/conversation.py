@@ -10,8 +10,9 @@ from toolroll.errors import ToolError
 from toolroll.shell.capture import Tap
 from toolroll.shell.jobs import TrackedJob
 from toolroll.shell.outcome import CommandOutcome
+from toolroll.shell.streams import NOTHING
 from toolroll.shell.terminal import Terminal
-from toolroll.shell.until import Matcher, TooSlow, Window
+from toolroll.shell.until import GivenUp, Matcher, Window
 
 _MAX_INPUT_BYTES = 4 * 1024 * 1024
 # Output has settled after this long a silence.
@@ -19,6 +20,8 @@ _QUIET_SECONDS = 0.3
 # How long input with no `until` waits for a first answer, and for an answer to settle.
 _FIRST_ANSWER_SECONDS = 2.0
 _SETTLE_SECONDS = 5.0
+# How long input waits for its answer to match, if what was printed before it matches already.
+_NEWER_MATCH_SECONDS = 3.0
 # A program that sets its terminal up discards or misreads what was typed before. So input waits
 # until the job has printed something, or is this old.
 _STARTING_SECONDS = 0.5
@@ -32,7 +35,9 @@ def converse(
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     keys = b"" if text is None else _keys(text)
     terminal = None if text is None else _terminal(job)
+    echoes = _possible_echoes(text or "", until or "")
     notices: list[str] = []
+    taken = 0
     matched = None
     with ExitStack() as stack:
         matcher = stack.enter_context(closing(Matcher(until))) if until else None
@@ -42,27 +47,50 @@ def converse(
         stack.enter_context(cancellation.on_cancel(tap.wake))
         window = Window(tap.take())
         if terminal and (taken := terminal.type(keys, deadline)) < len(keys):
-            count = len(keys[:taken].decode(errors="ignore"))
-            notices.append(
-                f"only the first {count} of {len(text or '')} characters were typed; "
-                "the job took no more"
-            )
+            notices.append(_cut_short_notice(keys, taken))
             deadline = min(deadline, time.monotonic() + _QUIET_SECONDS)
-        if matcher is None:
-            _wait_for_quiet(job, tap, deadline)
-        else:
-            # A line that `until` spells out whole is what the caller expects to get back.
-            lines = (line.strip() for line in (text or "").splitlines())
-            echoes = [line for line in lines if line and line not in (until or "")]
-            try:
+        try:
+            if matcher is None:
+                _wait_for_quiet(job, tap, deadline)
+            elif terminal and matcher.search(window.text((), settled=True), deadline):
+                # That counts, but is most often an old prompt, with the answer still to come.
+                matched = True
+                deadline = min(deadline, time.monotonic() + _NEWER_MATCH_SECONDS)
+                if not _wait_for_match(job, tap, Window(NOTHING), matcher, echoes, deadline):
+                    notices.append("until matched only output from before the input")
+            else:
                 matched = _wait_for_match(job, tap, window, matcher, echoes, deadline)
                 if not matched:
-                    notices.append("nothing matched until")
-            except TooSlow:
-                matched = False
-                notices.append("until is too slow to match; use a simpler regex")
+                    notices.append(_no_match_notice(until or "", window))
+        except GivenUp as reason:
+            matched = False
+            notices.append(str(reason))
     outcome = job.read(0)
+    is_silent = job.ended_at is None and not outcome.output.size
+    if text and text[-1].isprintable() and is_silent and taken == len(keys):
+        notices.append("no Enter was typed; to send the line, type a newline character")
     return replace(outcome, matched=matched, notices=(*outcome.notices, *notices))
+
+
+def _possible_echoes(text: str, until: str) -> list[str]:
+    """The lines of `text`, but for any that `until` spells out, which the caller expects back."""
+    lines = (line.strip() for line in text.splitlines())
+    return [line for line in lines if line and line not in until]
+
+
+def _cut_short_notice(keys: bytes, taken: int) -> str:
+    if not taken:
+        return "nothing was typed; the job takes no input now"
+    count, total = (len(each.decode(errors="ignore")) for each in (keys[:taken], keys))
+    return f"only the first {count} of {total} characters were typed; the job took no more"
+
+
+def _no_match_notice(until: str, window: Window) -> str:
+    """Says that nothing matched, and why if `until` was meant as plain text, as `(gdb) $` is."""
+    plain = until.removeprefix("^").removesuffix("$")
+    if any(each in plain for each in "()[]$*+?") and plain in window.text((), settled=True):
+        return "nothing matched until, which is a regex; escape its punctuation"
+    return "nothing matched until"
 
 
 def _keys(text: str) -> bytes:
@@ -78,11 +106,11 @@ def _keys(text: str) -> bytes:
 
 
 def _terminal(job: TrackedJob) -> Terminal:
-    if job.process.terminal is None:
-        message = f"Job {job.id} has no terminal. Start it with interactive=true."
-        raise ToolError("invalid_input", message)
     if job.ended_at is not None:
         message = f"Job {job.id} has ended, so nothing was typed. action=output shows how."
+        raise ToolError("invalid_input", message)
+    if job.process.terminal is None:
+        message = f"Job {job.id} has no terminal. Kill it, and start it with interactive=true."
         raise ToolError("invalid_input", message)
     return job.process.terminal
 

@@ -44,6 +44,11 @@ class SupervisorLease:
         # Reentrant, because the garbage collector may call `close` on a thread that holds it.
         self._lock = threading.RLock()
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether another workspace has used the same supervisor."""
+        return self._client is not None and self._client.shared
+
     def connect(self) -> None:
         """Starts the supervisor if need be, and brings its sandbox up to date."""
         with self._lock:
@@ -100,6 +105,7 @@ class SupervisorLease:
             else:
                 self._client.close(wait_seconds)
                 self._fleet.remove(self._client)
+                self._end_commands(deadline)  # Those that have outlived a killed supervisor.
             if self._guard:
                 self._guard.close(max(deadline - time.monotonic(), 0))
 
@@ -110,9 +116,11 @@ class SupervisorLease:
             # While the sandbox has no process, a shared supervisor sees to its folder.
             self._guard = guard = SupervisorLease(self._grace_seconds)
             folder = self._enclosure.folder
-            self._client = SupervisorClient(self._grace_seconds, rights.current(), self._enclosure)
-            self._client.before_rest = lambda: guard._remove_once(folder)
-            self._fleet.add(self._client)
+            client = SupervisorClient(self._grace_seconds, rights.current(), self._enclosure)
+            client.before_rest = lambda: guard._remove_once(folder)
+            client.join()
+            self._fleet.add(client)
+            self._client = client
         elif self._client is None:
             self._client = self._fleet.join(self._grace_seconds)
         return self._client
@@ -149,10 +157,10 @@ class _Fleet:
     def join(self, grace_seconds: float) -> SupervisorClient:
         """The supervisor for the calling thread's rights, with one more user."""
         now = rights.current()
-        fresh = SupervisorClient(grace_seconds, now)
-        client = self._shared.setdefault((grace_seconds, now), fresh)
-        if client is not fresh and not client.join():
-            client = self._shared[grace_seconds, now] = fresh
+        key = (grace_seconds, now)
+        client = self._shared.setdefault(key, SupervisorClient(grace_seconds, now))
+        while not client.join():
+            client = self._shared[key] = SupervisorClient(grace_seconds, now)
         self.add(client)
         return client
 

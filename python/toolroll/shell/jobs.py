@@ -19,8 +19,6 @@ from toolroll.shell.process import Process, exit_status
 _ID_CHARS = 40
 _LONGEST_WAIT_SECONDS = threading.TIMEOUT_MAX / 2
 
-MAY_SURVIVE = "some of its processes may still be running"
-
 
 class TrackedJob:
     """One job, running or ended: its process, and the calls that wait for it.
@@ -59,7 +57,7 @@ class TrackedJob:
         # The state comes first: a job that is said to have ended has no output still to come.
         job = self.state()
         outcome = self.process.recorder.take()
-        notices = (*outcome.notices, MAY_SURVIVE) if self.process.lost else outcome.notices
+        notices = outcome.notices + self.process.notices
         return replace(
             outcome, job=job, exit_code=job.exit_code, signal=job.signal, notices=notices
         )

@@ -31,6 +31,9 @@ _DRAIN_BYTES = 2 * 1024 * 1024
 _POLL_SECONDS = 1.0
 _START_SECONDS = 30.0
 
+_MAY_SURVIVE = "some of its processes may still be running"
+_SUPERVISOR_KILLED = "ended because toolroll's helper process was killed; run it again"
+
 
 class Process:
     """One command and all that it starts, run by a keeper.
@@ -39,8 +42,8 @@ class Process:
 
         started     bash has started
         stopped     `stop` was called before it ended
-        done        no process is left, or it is lost
-        lost        its keeper died or did not answer, so processes may survive
+        done        no process is left, or its keeper died or did not answer
+        notices     why it was ended unasked, and whether processes may survive
         shell_code  bash's exit code once it has ended, negative for a signal
         last_code   the exit code of the last process to end
         report      what a persistent shell wrote of its folder and exports
@@ -58,10 +61,11 @@ class Process:
         self.last_code: int | None = None
         self.started = False
         self.stopped = False
-        self.lost = False
+        self.notices: tuple[str, ...] = ()
         self.created_at = time.monotonic()
         self._supervisor = supervisor
         self._command_sent = False
+        self._orphaned = False
         self._give_up_at = math.inf
         self._lock = threading.Lock()
         self._pipes: dict[int, int] = {}  # What each open descriptor carries.
@@ -84,6 +88,8 @@ class Process:
         deadline = time.monotonic() + _START_SECONDS
         while self._channel and not self.started and time.monotonic() < deadline:
             if is_readable(self._channel, _POLL_SECONDS):
+                # A command that kills its keeper can be quicker than the keeper's report.
+                self.started = _closed_after_reading(self._channel)
                 self._receive_message(self._channel)
             elif self.stopped:
                 break
@@ -223,6 +229,8 @@ class Process:
             self.started = True
         elif kind == "exited":
             (self.shell_code,) = details
+        elif kind == "orphaned":
+            self._lose_supervisor(channel)
         elif kind == "failed":
             self._finish(lost=False)
             number, filename = details
@@ -236,21 +244,38 @@ class Process:
             finally:
                 self._finish(lost=kind != "gone")
 
+    def _lose_supervisor(self, channel: socket.socket) -> None:
+        """Ends the command with its supervisor, unless another workspace may have killed that."""
+        self._orphaned = True
+        if not self._supervisor.is_shared:
+            self.notices += (_SUPERVISOR_KILLED,)
+            with self._lock, suppress(OSError):
+                wire.send(channel, "stop")
+
     def _finish(self, *, lost: bool) -> None:
         """Releases the keeper and the pipes, and ends the recording. Later calls do nothing."""
         with self._lock:
             channel, self._channel = self._channel, None
         if channel is None:
             return
-        self.lost = lost
+        if lost:
+            self.notices += (_MAY_SURVIVE,)
         self._selector.close()
-        self._supervisor.return_keeper(channel, reusable=not lost)
+        self._supervisor.return_keeper(channel, reusable=not (lost or self._orphaned))
         if self.terminal:
             self._pipes.clear()
             self.terminal.close()
         while self._pipes:
             os.close(self._pipes.popitem()[0])
         self.recorder.finish()
+
+
+def _closed_after_reading(channel: socket.socket) -> bool:
+    """Whether the peer of a readable socket has gone, having read all that was sent to it."""
+    try:
+        return not channel.recv(1, socket.MSG_PEEK)
+    except OSError:  # Unread data turns the end into a reset.
+        return False
 
 
 def exit_status(code: int | None) -> tuple[int | None, str | None]:

@@ -22,7 +22,7 @@ from toolroll.shell.conversation import converse
 from toolroll.shell.fleet import SupervisorLease
 from toolroll.shell.interrupts import run_uninterrupted
 from toolroll.shell.invocation import InvocationBuilder
-from toolroll.shell.jobs import MAY_SURVIVE, JobTable
+from toolroll.shell.jobs import JobTable
 from toolroll.shell.outcome import CommandOutcome, Listener, Saved
 from toolroll.shell.process import Process, exit_status
 from toolroll.shell.saved_output import OutputFolder, OutputSaver
@@ -166,9 +166,7 @@ class Shell:
                 notices += (f"what it left running was killed: {self._job_limit_reason()}",)
                 process.stop()
                 process.pump(math.inf)
-        if process.lost:
-            notices += (MAY_SURVIVE,)
-        return replace(outcome, job=job, notices=outcome.notices + notices)
+        return replace(outcome, job=job, notices=outcome.notices + notices + process.notices)
 
     def _follow(
         self, process: Process, timeout: float | None, listener: Listener | None

@@ -38,6 +38,10 @@ class Captured:
         tail = last_bytes(self.tail if self.omitted else self.head, count)
         return Captured(head, tail, self.size - len(head) - len(tail))
 
+    def kept(self) -> bytes:
+        """The bytes that were kept, with a newline for any gap."""
+        return self.head + b"\n" + self.tail if self.omitted else self.head
+
     def is_utf8(self) -> bool:
         """Whether the bytes that were kept decode without loss."""
         try:

@@ -4,6 +4,7 @@ import errno
 import os
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -50,8 +51,9 @@ class SupervisorClient:
     """The connection to a supervisor, which it starts on first use and again if it has gone.
 
     `grace_seconds` is the time between TERM and KILL. `first_rights` are the most that the
-    supervisor may have. It starts with one user. Any thread may call it.
+    supervisor may have. Any thread may call it.
 
+        shared       it has had more than one user at a time
         rested       all that could be let go since the last use has been
         before_rest  is called before a sandbox's supervisor is let go, and may raise OSError
     """
@@ -64,7 +66,9 @@ class SupervisorClient:
         self.rested = True
         self.before_rest: Callable[[], None] = lambda: None
         self._rights = first_rights
-        self._users = 1
+        self._users = 0
+        self._deserted = False
+        self.shared = False
         self._lent = 0
         self._grace_seconds = grace_seconds
         self._enclosure = enclosure
@@ -77,18 +81,27 @@ class SupervisorClient:
         self._lock = threading.RLock()
 
     def join(self) -> bool:
-        """Adds a user. False if the last has left, or the supervisor is less confined than we."""
+        """Adds a user, and starts the supervisor for the first. Raises OSError if it cannot.
+
+        False if the last user has left, or the supervisor may be less confined than this thread.
+        """
         with self._lock:
-            if not self._users or (self._control and _is_out_of_reach(self._supervisor_pid)):
+            if self._deserted:
+                return False
+            if not self._users:
+                self._connected()
+            elif not self._is_as_confined():
                 return False
             self._users += 1
+            self.shared = self.shared or self._users > 1
             return True
 
     def leave(self) -> bool:
         """Takes a user away. True for the last one, who must then `close`."""
         with self._lock:
             self._users -= 1
-            return not self._users
+            self._deserted = not self._users
+            return self._deserted
 
     def connect(self) -> None:
         """Starts the supervisor if need be, and brings its sandbox up to date."""
@@ -100,8 +113,7 @@ class SupervisorClient:
     def borrow_keeper(self) -> socket.socket:
         """A channel to a keeper that has no command: an idle one if any is alive, or a new one."""
         with self._lock:
-            if self._enclosure:
-                self.connect()
+            self.connect()
             while self._idle:
                 channel = self._idle.pop()
                 if not is_readable(channel):
@@ -109,6 +121,7 @@ class SupervisorClient:
                     return channel
                 channel.close()
             control = self._connected()
+            _resume(self._supervisor_pid)
             ours, theirs = socket_pair()
             with theirs:
                 try:
@@ -148,7 +161,8 @@ class SupervisorClient:
         """After `idle_seconds` without use, lets the idle keepers go, and the supervisor if it can.
 
         The supervisor stays while it has a command or a folder to see to, or if the host's rights
-        have changed so that it could not be started again.
+        have changed so that it could not be started again. A shared one also stays if it may be
+        under Landlock, since only a live process can show that.
         """
         with self._lock:
             if self.closed or time.monotonic() - self._used_at < idle_seconds:
@@ -156,7 +170,9 @@ class SupervisorClient:
             self.rested = True
             while self._idle:
                 _hang_up(self._idle.pop())
-            if self._lent or self._control is None or (self._folders and not self._enclosure):
+            if self._lent or self._control is None:
+                return
+            if not self._enclosure and (self._folders or self._rights.may_be_confined):
                 return
             with suppress(OSError):
                 if rights.current() == self._rights:
@@ -178,6 +194,16 @@ class SupervisorClient:
                 shutil.rmtree(self._folders.pop(), ignore_errors=True)
             if self._enclosure:
                 self._enclosure.close()
+
+    def _is_as_confined(self) -> bool:
+        """Whether the supervisor is under every Landlock rule of the calling thread.
+
+        `Rights` cannot show those rules. Their only sign is that a process outside them cannot be
+        inspected.
+        """
+        if self._control is None or is_readable(self._control):
+            return not self._rights.may_be_confined
+        return sys.platform != "linux" or _can_inspect(self._supervisor_pid)
 
     def _note_use(self) -> None:
         self._used_at = time.monotonic()
@@ -225,6 +251,8 @@ class SupervisorClient:
             _hang_up(self._idle.pop())
         if control is None:
             return
+        if not is_readable(control):
+            _resume(pid)
         _hang_up(control)
         if not wait_for(lambda: _reap(pid, os.WNOHANG), wait_seconds):
             with suppress(RuntimeError):  # The interpreter is exiting, and init will reap it.
@@ -236,13 +264,18 @@ def stop_seconds(grace_seconds: float) -> float:
     return grace_seconds + KILL_SECONDS + _SLACK_SECONDS
 
 
-def _is_out_of_reach(pid: int) -> bool:
-    """Whether we may not inspect a process, which is the only sign of a newer Landlock domain."""
+def _can_inspect(pid: int) -> bool:
     try:
         os.readlink(f"/proc/{pid}/cwd")
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return False
+    except OSError:
+        return False
+    return True
+
+
+def _resume(pid: int) -> None:
+    """Continues a supervisor, in case a command has stopped it."""
+    with suppress(OSError):
+        os.kill(pid, signal.SIGCONT)
 
 
 def _start_supervisor(arguments: list[str], stdin: int) -> int:

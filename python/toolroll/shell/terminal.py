@@ -67,6 +67,8 @@ class Terminal:
                 cancellation.check()
                 if count := self._type_some(keys, taken):
                     taken, progress_at = taken + count, time.monotonic()
+                    if taken < _LINE_BYTES:
+                        continue  # A short timeout must not part a line from its Enter.
                 else:
                     self._wait_for_room()
                 if time.monotonic() >= min(deadline, progress_at + _STALL_SECONDS):

@@ -5,10 +5,14 @@ is made in a child process, which can be ended.
 """
 
 import os
+import re
+import signal
+import socket
 import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from toolroll.concurrency import cancellation
@@ -26,10 +30,12 @@ _ANSWER_SECONDS = 5.0
 _POLL_SECONDS = 0.05
 # How much of the output that has been searched is searched again with what follows it.
 _OVERLAP_BYTES = 64 * 1024
+# A line editor shows only part of a line that is wider than the terminal, after a `<`.
+_SCROLLED_LINE = re.compile(r"^<(.{20,})$", re.MULTILINE)
 
 
-class TooSlow(Exception):
-    """The pattern took too long to search for."""
+class GivenUp(Exception):
+    """The search could not go on. Its text is the notice for the caller."""
 
 
 class Matcher:
@@ -39,22 +45,16 @@ class Matcher:
         if not isinstance(pattern, str) or len(pattern) > _MAX_PATTERN_CHARS:
             message = f"until must be a regex of at most {_MAX_PATTERN_CHARS} characters."
             raise ToolError("invalid_input", message)
-        self._channel, theirs = socket_pair()
         try:
-            with theirs:
-                self._process = start_python(
-                    os.path.dirname(__file__),
-                    "supervisor.matcher",
-                    stdin=theirs.fileno(),
-                    output=subprocess.DEVNULL,
-                )
-        except BaseException:
-            self._channel.close()
-            raise
+            self._channel, self._process = _start_matcher()
+        except OSError as error:
+            message = f"Cannot search for until: {error.strerror}. Try again without it."
+            raise ToolError("io_error", message) from None
         try:
             kind, *details = self._ask(("pattern", pattern, _SEARCH_SECONDS), 6 * _ANSWER_SECONDS)
             if kind == "invalid":
-                raise ToolError("invalid_input", f"until is not a valid regex: {details[0]}.")
+                message = f"until is not a valid regex: {details[0]}. Escape literal punctuation."
+                raise ToolError("invalid_input", message)
             if kind != "ready":
                 raise ToolError("io_error", "Cannot search for until. Try again without it.")
         except BaseException:
@@ -62,12 +62,14 @@ class Matcher:
             raise
 
     def search(self, text: str, deadline: float) -> bool:
-        """Whether the pattern is in `text`. Raises `TooSlow`."""
+        """Whether the pattern is in `text`. Raises `GivenUp`."""
         seconds = max(deadline - time.monotonic(), _ANSWER_SECONDS)
         kind, *details = self._ask(("search", text), seconds)
-        if kind != "found":
-            raise TooSlow
-        return bool(details[0])
+        if kind == "found":
+            return bool(details[0])
+        if kind == "closed" and self._process.wait() not in (-signal.SIGPROF, 0):
+            raise GivenUp("the search for until was killed; wait again")
+        raise GivenUp("until is too slow to match; use a simpler regex")
 
     def close(self) -> None:
         self._channel.close()
@@ -81,7 +83,7 @@ class Matcher:
         while not is_readable(self._channel, _POLL_SECONDS):
             cancellation.check()
             if time.monotonic() >= deadline:
-                return ("closed",)
+                return ("late",)
         return wire.receive(self._channel)[0]
 
 
@@ -89,12 +91,12 @@ class Window:
     """The part of a job's output that is searched: what is new, and some of what came before."""
 
     def __init__(self, unread: streams.Captured) -> None:
-        self._raw = _joined(unread)
+        self._raw = unread.kept()
         # Where an echo can begin: the start of the line that the input was typed on.
         self._typed_at = self._raw.rfind(b"\n") + 1
 
     def add(self, output: streams.Captured) -> None:
-        self._raw += _joined(output)
+        self._raw += output.kept()
 
     def text(self, echoes: Sequence[str], *, settled: bool) -> str:
         """The cleaned text, without the first copy of each line of `echoes`.
@@ -103,6 +105,8 @@ class Window:
         """
         before = streams.clean(streams.decode(self._raw[: self._typed_at]))
         after = streams.clean(streams.decode(self._raw[self._typed_at :]))
+        if echoes:
+            after = _SCROLLED_LINE.sub(partial(_unless_typed, echoes), after)
         kept, at = [before], 0
         for line in echoes:
             start = after.find(line, at)
@@ -126,5 +130,20 @@ class Window:
             self._raw = tail
 
 
-def _joined(output: streams.Captured) -> bytes:
-    return output.head + b"\n" + output.tail if output.omitted else output.head
+def _start_matcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
+    """Our end of the socket, and the process at its other end."""
+    ours, theirs = socket_pair()
+    try:
+        with theirs:
+            folder, module = os.path.dirname(__file__), "supervisor.matcher"
+            process = start_python(folder, module, stdin=theirs.fileno(), output=subprocess.DEVNULL)
+    except BaseException:
+        ours.close()
+        raise
+    return ours, process
+
+
+def _unless_typed(typed: Sequence[str], scrolled: re.Match[str]) -> str:
+    """A scrolled line as it is, or nothing if it is part of a line that was typed."""
+    shown = scrolled[1].strip()
+    return "" if any(shown in line for line in typed) else scrolled[0]

@@ -12,6 +12,8 @@ from toolroll.tools.definition import Call, Tool
 
 
 class BashArguments(Arguments):
+    spellings = {"interactive": ("tty", "pty")}
+
     command: str
     timeout: float | None = from_limits("bash_seconds", "Seconds")
     cwd: str | None = None

@@ -17,12 +17,20 @@ _COMMAND_CHARS = 80
 
 
 class JobArguments(Arguments):
-    spellings = {"id": ("job", "job_id")}
+    spellings = {
+        "id": ("job", "job_id"),
+        "text": ("input", "chars", "keys", "stdin", "data"),
+        "until": ("pattern", "regex", "wait_for", "expect"),
+    }
 
     action: Literal["output", "wait", "kill", "list", "input"]
     id: str | None = Field(None, coerce_numbers_to_str=True)
     timeout: float | None = from_limits("bash_seconds", "Seconds to wait; the job goes on after")
-    text: str | None = Field(None, description="Keys; \\n is Enter, U+0003 Ctrl-C, U+0004 Ctrl-D")
+    text: str | None = Field(
+        None,
+        description="Keys; \\n is Enter, U+0003 Ctrl-C, U+0004 Ctrl-D",
+        coerce_numbers_to_str=True,
+    )
     until: str | None = Field(None, description="Regex; wait or input returns once output matches")
 
 

@@ -28,6 +28,12 @@ class Poller:
             os.read(self._signals, 4096)
         return ready
 
+    def replace(self, old: int, new: int | None) -> None:
+        """Stops watching `old`, and watches `new` if there is one."""
+        self._poll.unregister(old)
+        if new is not None:
+            self._poll.register(new, select.POLLIN)
+
     def close(self) -> None:
         signal.set_wakeup_fd(-1)
         os.close(self._signals)

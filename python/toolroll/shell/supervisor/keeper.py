@@ -22,21 +22,28 @@ class Keeper:
     """The parent of one command at a time: it starts bash, reports on it, and ends its processes.
 
     `channel` is its socket to the host. `lifeline` is a pipe whose other end only the supervisor
-    holds, so it becomes readable when the supervisor is closing or has died.
+    holds. A byte in it says that the supervisor is closing, and its bare end that it was killed.
     """
 
     def __init__(
-        self, channel: socket.socket, lifeline: int, grace_seconds: float, subreap: bool
+        self,
+        channel: socket.socket,
+        lifeline: int,
+        host_pidfd: int | None,
+        grace_seconds: float,
+        subreap: bool,
     ) -> None:
         self._channel = channel
         self._lifeline = lifeline
+        self._host_pidfd = host_pidfd
+        self._orphaned = False
         self._grace_seconds = grace_seconds
         self._tracker = ProcessTree if subreap and become_subreaper() else ProcessGroup
         self._poller = Poller(channel.fileno(), lifeline)
 
     def serve(self) -> bool:
         """Runs commands until the channel or the lifeline closes. False if a process survived."""
-        while self._lifeline not in (ready := self._poller.wait(None)):
+        while not self._orphaned and self._lifeline not in (ready := self._poller.wait(None)):
             if self._channel.fileno() not in ready:
                 continue
             (kind, *request), fds = wire.receive(self._channel)
@@ -86,14 +93,19 @@ class Keeper:
     def _watch(self, tree: ProcessGroup) -> bool:
         """Waits until the command has no process left. False if one could not be ended.
 
-        Any message from the host, or the end of the channel or the lifeline, ends the command.
+        Any message from the host, the host's end or the supervisor's closing ends the command. It
+        outlives a supervisor that is killed, which another toolkit's command may have done.
         """
         exit_reported = False
         while True:
             ready = self._poller.wait(tree.poll_seconds)
             if not tree.alive():
                 return True
-            if self._lifeline in ready or self._channel.fileno() in ready:
+            if self._lifeline in ready and _is_empty(self._lifeline):
+                self._orphaned = True
+                self._poller.replace(self._lifeline, self._host_pidfd)
+                self._send("orphaned")
+            elif {self._lifeline, self._host_pidfd, self._channel.fileno()}.intersection(ready):
                 return tree.end(self._grace_seconds)
             if tree.shell_code is not None and not exit_reported:
                 self._send("exited", tree.shell_code)
@@ -102,6 +114,11 @@ class Keeper:
     def _send(self, *message: Any, fds: Sequence[int] = ()) -> None:
         with suppress(OSError):  # The host has gone, which the next wait shows.
             wire.send(self._channel, *message, fds=fds)
+
+
+def _is_empty(pipe: int) -> bool:
+    """Whether a pipe holds nothing. It is not read, since every keeper must see its byte."""
+    return not any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
 
 
 def _set_up_terminal(fd: int) -> None:

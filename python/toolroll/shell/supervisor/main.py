@@ -10,7 +10,7 @@ from . import wire
 from .events import Poller, reset_signals
 from .keeper import Keeper
 from .rights import Rights
-from .tree import KILL_SECONDS, become_subreaper, open_pidfd, signal_descendants, wait_for
+from .tree import KILL_SECONDS, become_subreaper, open_pidfd, rename, signal_descendants, wait_for
 
 # Without a pidfd, how often to check that the host is still our parent.
 _HOST_POLL_SECONDS = 0.1
@@ -66,7 +66,7 @@ class Supervisor:
             self._reap()
             return not self._keepers
 
-        os.close(self._lifeline_writer)
+        os.write(self._lifeline_writer, b".")
         wait_for(keepers_ended, self._grace_seconds + KILL_SECONDS)
         self._keepers.clear()
         with suppress(ChildProcessError):
@@ -106,7 +106,8 @@ class Supervisor:
                 self._control.close()
                 os.close(self._lifeline_writer)
                 channel.setblocking(True)
-                clean = Keeper(channel, self._lifeline, self._grace_seconds, self._subreap).serve()
+                watched = (channel, self._lifeline, self._host_pidfd)
+                clean = Keeper(*watched, self._grace_seconds, self._subreap).serve()
             finally:
                 os._exit(0 if clean else 1)
 
@@ -150,6 +151,7 @@ def main() -> None:
     """
     host, grace_seconds, follow = sys.argv[-3:]
     reset_signals()
+    rename(b"toolroll-shell")  # So that `pkill -9 python` spares it and its keepers.
     supervisor = Supervisor(int(host), float(grace_seconds), follow == "tree")
     try:
         supervisor.serve()

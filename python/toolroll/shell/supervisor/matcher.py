@@ -10,12 +10,12 @@ import signal
 import socket
 
 from . import wire
+from .events import reset_signals
 
 
 def main() -> None:
     channel = socket.socket(fileno=0)
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    reset_signals()
     (_, source, seconds), _ = wire.receive(channel)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:

@@ -17,7 +17,7 @@ class Rights(NamedTuple):
 
     `users` and `group_ids` are the real, effective and saved ids. `restrictions` are counts that
     can only grow. `place` is the namespaces, the root folder and the security label. `scheduling`
-    is the priority, the processors and the control group.
+    is the processors and the control group.
     """
 
     users: tuple[int, ...]
@@ -28,22 +28,33 @@ class Rights(NamedTuple):
     capabilities: tuple[int, ...]
     restrictions: tuple[int, ...]
     place: tuple[str, ...]
+    niceness: int
     scheduling: tuple[str, ...]
+
+    @property
+    def may_be_confined(self) -> bool:
+        """Whether no_new_privs is set, as it must be for an ordinary user to apply Landlock."""
+        return bool(self.restrictions[0])
 
     def can_be_kept_by(self, now: "Rights", *, may_switch_user: bool) -> bool:
         """Whether a process with the rights `now` can start one that has no more than these."""
         if now.place != self.place or any(map(int.__lt__, now.restrictions, self.restrictions)):
             return False
-        if now[:3] == self[:3]:
-            pairs = zip(now.capabilities, self.capabilities, strict=True)
-            return not any(current & ~first for current, first in pairs)
+        pairs = zip(_CAPABILITIES, now.capabilities, self.capabilities, strict=True)
+        gained = {name for name, current, first in pairs if current & ~first}
+        if (now.users, now.group_ids, now.groups) == (self.users, self.group_ids, self.groups):
+            return not gained
+        if gained - {"CapPrm", "CapEff"}:  # Those two are dropped with root.
+            return False
         if self.users[1] == 0:
             return now.users[1] != 0
         return now.users[1] == 0 and may_switch_user
 
     def assume(self) -> None:
-        """Takes on this umask and, as far as they are lower, these limits and this user."""
+        """Takes on this umask and, as far as they are lower, these limits, priority and user."""
         os.umask(self.umask)
+        if os.getpriority(os.PRIO_PROCESS, 0) < self.niceness:
+            os.setpriority(os.PRIO_PROCESS, 0, self.niceness)
         for kind, soft, hard in self.limits:
             ceiling = resource.getrlimit(kind)[1]
             wanted = (_lower(soft, ceiling), _lower(hard, ceiling))
@@ -73,11 +84,8 @@ def current() -> Rights:
             f"{root.st_dev}:{root.st_ino}",
             _read("attr/current"),
         ),
-        scheduling=(
-            str(os.getpriority(os.PRIO_PROCESS, 0)),
-            status.get("Cpus_allowed", ""),
-            _read("cgroup"),
-        ),
+        niceness=os.getpriority(os.PRIO_PROCESS, 0),
+        scheduling=(status.get("Cpus_allowed", ""), _read("cgroup")),
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 # How long KILL is repeated for a process that it cannot end: another user's, or one stuck in I/O.
 KILL_SECONDS = 2.0
 
+_PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -96,14 +97,16 @@ class ProcessTree(ProcessGroup):
 def become_subreaper() -> bool:
     """Makes orphaned descendants our children. False where that, or our own /proc, is missing."""
     try:
-        import ctypes
-
         if os.readlink("/proc/self") != str(os.getpid()):
             return False
-        arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
-        return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments) == 0)
-    except (ImportError, AttributeError, OSError):
+    except OSError:
         return False
+    return _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def rename(name: bytes) -> None:
+    """Sets the name that `ps` shows and `pkill` matches, where the system allows it."""
+    _prctl(_PR_SET_NAME, name)
 
 
 def signal_descendants(numbers: Collection[int], *, spare: Collection[int] = ()) -> bool:
@@ -148,6 +151,17 @@ def open_pidfd(pid: int) -> int | None:
         return os.pidfd_open(pid)
     except (AttributeError, OSError):
         return None
+
+
+def _prctl(option: int, argument: int | bytes) -> bool:
+    """Calls Linux's `prctl`. False if it fails or is missing."""
+    try:
+        import ctypes
+
+        value = ctypes.c_ulong(argument) if isinstance(argument, int) else argument
+        return bool(ctypes.CDLL(None).prctl(option, value, *[ctypes.c_ulong(0)] * 3) == 0)
+    except (ImportError, AttributeError, OSError):
+        return False
 
 
 def _signal_if_same(scanned: _ProcessStat, numbers: Collection[int]) -> None:

@@ -6,7 +6,8 @@ To a keeper:        ("run", argv, env, cwd) with stdin, stdout and stderr, or wi
                     for a terminal; ("stop",).
 From a keeper:      ("failed", errno, filename), or ("started",) with the two sides of any
                     terminal, and then
-                    ("exited", code) if the shell ends while other processes go on, and
+                    ("exited", code) if the shell ends while other processes go on,
+                    ("orphaned",) if the supervisor is killed, and
                     ("gone", code, last_code) once none is left.
 """
 
