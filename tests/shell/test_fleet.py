@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -273,6 +274,19 @@ def test_an_idle_sandbox_keeps_its_files_and_its_rules(root, tmp_path, impatient
         result = kit.workspace.bash(f"cat $TMPDIR/f; touch {tmp_path}/outside")
         assert result.stdout == "kept\n" and not (tmp_path / "outside").exists()
     assert not os.path.exists(shell.sandbox.folder)
+
+
+def test_a_sandbox_that_could_not_start_again_is_not_let_go(make_kit):
+    shell = make_kit(sandbox=True).workspace._operations._shell()
+    shell.sandbox.restartable = False
+    shell._supervisor._client.rest(0)
+    assert exists(shell._supervisor._client._supervisor_pid)
+
+
+def test_toolkits_that_start_at_once_share_one_supervisor(make_kit):
+    kits = [make_kit() for _ in range(12)]
+    with ThreadPoolExecutor(len(kits)) as pool:
+        assert len({supervisor for _, supervisor in pool.map(helpers, kits)}) == 1
 
 
 KILLED_WHILE_IDLE = """

@@ -7,6 +7,7 @@ import os
 import selectors
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -217,8 +218,9 @@ class Process:
     def _enlarge_pipe(self, fd: int) -> None:
         """Enlarges a pipe that its writer has filled, for fewer and longer reads."""
         self._read_bytes = _WIDE_PIPE_BYTES
-        with suppress(AttributeError, OSError):
-            fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
+        if sys.platform == "linux":
+            with suppress(OSError):
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
     def _receive_message(self, channel: socket.socket) -> None:
         """Acts on the keeper's next message. `wire` lists them."""

@@ -32,10 +32,12 @@ class Enclosure(Protocol):
     """A sandbox, which the supervisor and so every command runs in.
 
     Its supervisor holds the sandbox's namespaces, so it is never shared with another workspace.
-    `folder` is the sandbox's own, which outlasts a supervisor that is let go for being idle.
+    `folder` is the sandbox's own, which outlasts a supervisor that is let go for being idle. One
+    that is not `restartable` is never let go.
     """
 
     folder: str
+    restartable: bool
 
     def start(self, arguments: list[str], stdin: int) -> int:
         """Starts the supervisor, and returns the pid to reap. The first argument is the host's."""
@@ -160,9 +162,8 @@ class SupervisorClient:
     def rest(self, idle_seconds: float) -> None:
         """After `idle_seconds` without use, lets the idle keepers go, and the supervisor if it can.
 
-        The supervisor stays while it has a command or a folder to see to, or if the host's rights
-        have changed so that it could not be started again. A shared one also stays if it may be
-        under Landlock, since only a live process can show that.
+        The supervisor stays while it has a command, or if the host's rights have changed so that it
+        could not be started again.
         """
         with self._lock:
             if self.closed or time.monotonic() - self._used_at < idle_seconds:
@@ -170,9 +171,7 @@ class SupervisorClient:
             self.rested = True
             while self._idle:
                 _hang_up(self._idle.pop())
-            if self._lent or self._control is None:
-                return
-            if not self._enclosure and (self._folders or self._rights.may_be_confined):
+            if self._lent or self._control is None or self._must_stay():
                 return
             with suppress(OSError):
                 if rights.current() == self._rights:
@@ -194,6 +193,16 @@ class SupervisorClient:
                 shutil.rmtree(self._folders.pop(), ignore_errors=True)
             if self._enclosure:
                 self._enclosure.close()
+
+    def _must_stay(self) -> bool:
+        """Whether the supervisor is needed even when idle.
+
+        A shared one is while it has a folder to remove, or if it may be under Landlock, since only
+        a live process can show that.
+        """
+        if self._enclosure:
+            return not self._enclosure.restartable
+        return bool(self._folders) or self._rights.may_be_confined
 
     def _is_as_confined(self) -> bool:
         """Whether the supervisor is under every Landlock rule of the calling thread.

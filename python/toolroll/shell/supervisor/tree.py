@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Collection
@@ -147,10 +148,11 @@ def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
 
 def open_pidfd(pid: int) -> int | None:
     """A descriptor that refers to the process, or None if it is gone or the system has none."""
-    try:
-        return os.pidfd_open(pid)
-    except (AttributeError, OSError):
-        return None
+    if sys.platform == "linux":
+        # A Python that was built for an old Linux lacks the function.
+        with suppress(AttributeError, OSError):
+            return os.pidfd_open(pid)
+    return None
 
 
 def _prctl(option: int, argument: int | bytes) -> bool:
@@ -174,10 +176,10 @@ def _signal_if_same(scanned: _ProcessStat, numbers: Collection[int]) -> None:
     if (current := _stat(pid)) and current.start_time == scanned.start_time:
         for number in numbers:
             with suppress(OSError):
-                if pidfd is None:
-                    os.kill(pid, number)
-                else:
+                if sys.platform == "linux" and pidfd is not None:
                     signal.pidfd_send_signal(pidfd, number)
+                else:
+                    os.kill(pid, number)
     if pidfd is not None:
         os.close(pidfd)
 
