@@ -37,7 +37,7 @@ def test_a_command_whose_outcome_is_unknown_is_not_sent_again(kit, relay, root, 
         assert "may have run" in refused(call.result(), "io_error")
     eventually(lambda: not sleeper.pids())
     again = kit.call_tool("read", {"path": "n"})
-    assert ok(again).startswith("1\tx\n[reconnected: jobs, shell state")
+    assert ok(again).startswith("1\tx\n[reconnected: jobs and shell state")
     assert ok(kit.call_tool("read", {"path": "n"})) == "1\tx"
 
 
@@ -108,6 +108,7 @@ def test_heartbeats_without_an_answer_do_not_hold_a_call(make_kit, relay):
         {"body": '["ToolError","made_up","x",{}]', "kind": ERROR},
         {"body": '["ToolError","denied","x",{"error":"other"}]', "kind": ERROR},
         {"body": '["run",{}]', "kind": 0xF5},
+        {"body": '[0,["/etc/passwd"]]', "kind": 0xFD},
         "flood",
         "endless",
     ],

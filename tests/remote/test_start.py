@@ -1,6 +1,7 @@
 """Reaching a far side through real and awkward prefixes, and installing the code there."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from tests.remote import sshd
-from tests.support import ok, plant
+from tests.support import linux_only, ok, plant
 from toolroll import Limits, ToolError, Toolkit
-from toolroll.remote import bundle
+from toolroll.concurrency.per_process import PerProcess
+from toolroll.remote import bundle, loader
 
 PYTHON = os.path.realpath(sys.executable)
 # Joins its arguments for a shell, as ssh does.
@@ -57,16 +59,33 @@ def test_a_banner_noise_and_modules_in_the_working_folder_do_no_harm(make_kit, r
     assert runs_commands(make_kit(remote=[*pipe, "sh", "-c", noisy, str(root)]))
 
 
-def test_another_python_is_found_and_commands_keep_their_path(make_kit, tmp_path, pipe):
-    old = "import sys; sys.version_info = (3, 6, 15); exec(sys.stdin.readline())"
-    script(tmp_path / "bin/python3", f"exec {PYTHON} -c '{old}'")
+def posing(path, change, python=PYTHON):
+    """Makes a Python that runs `change` first. It takes `-I -S`, and then `-i` or `-c CODE`."""
+    code = 'sys.argv[-1] if "-c" in sys.argv[1:] else sys.stdin.readline()'
+    script(path, f"exec {python} -I -S -c 'import os, sys; {change}; exec({code})' - \"$@\"")
+
+
+@pytest.mark.parametrize(
+    ("change", "found"),
+    [
+        ("sys.version_info = (3, 6, 15)", r"cpython 3\.6"),
+        ('sys.abiflags = "t"', "free-threaded 3"),
+        ('sys.implementation.name = "pypy"', "pypy 3"),
+    ],
+    ids=["old", "free-threaded", "PyPy"],
+)
+def test_another_python_is_found_and_commands_keep_their_path(
+    make_kit, tmp_path, pipe, change, found
+):
+    for name in ("python3", "python3.20"):
+        posing(tmp_path / "bin" / name, change)
     script(tmp_path / "bin/python3.19", f'touch {tmp_path}/used; exec {PYTHON} "$@"')
     script(tmp_path / "bin/python", "exit 1")
     path = f"{tmp_path}/bin:/usr/bin:/bin"
     kit = make_kit(remote=[*pipe, f"PATH={path}"])
     assert ok(kit.call_tool("bash", {"command": "echo $PATH"})) == f"{path}\n"
     assert (tmp_path / "used").exists()
-    with pytest.raises(ToolError, match=r"3\.10 or later.*python3 is 3\.6"):
+    with pytest.raises(ToolError, match=rf"CPython 3\.10 or later.*python3 is {found}"):
         make_kit(remote=[*pipe, f"PATH={path}"], remote_python="python3")
 
 
@@ -102,18 +121,19 @@ def test_a_wrong_option_raises(root, options):
         Toolkit(root, **options)
 
 
-def test_a_missing_far_root_raises_as_it_does_locally(root, pipe):
+@pytest.mark.parametrize("name", ["absent", "a\0b"])
+def test_a_bad_far_root_raises_as_it_does_locally(root, pipe, name):
     with pytest.raises(ToolError) as near:
-        Toolkit(root / "absent")
+        Toolkit(root / name)
     with pytest.raises(ToolError) as far:
-        Toolkit(root / "absent", remote=pipe)
+        Toolkit(root / name, remote=pipe)
     assert (far.value.code, far.value.message) == (near.value.code, near.value.message)
 
 
 def test_the_code_is_kept_privately_sent_once_and_mended(make_kit, own_home, monkeypatch):
     sent = []
-    archive = bundle.archive
-    monkeypatch.setattr(bundle, "archive", lambda: sent.append(1) or archive())
+    pieces = bundle.pieces
+    monkeypatch.setattr(bundle, "pieces", lambda: sent.append(1) or pieces())
     prefix = ["env", "-u", "XDG_CACHE_HOME", "TMPDIR=/nowhere"]
     make_kit(remote=prefix)
     (folder,) = (own_home / ".cache").glob("toolroll-remote-*")
@@ -123,24 +143,65 @@ def test_the_code_is_kept_privately_sent_once_and_mended(make_kit, own_home, mon
     assert works(make_kit(remote=prefix)) and len(sent) == 2
 
 
-def test_an_extension_that_does_not_load_says_what_to_install(root, tmp_path, monkeypatch):
-    files = {**bundle._files(), "toolroll/_native.abi3.so": b"for another CPU"}
+@pytest.fixture
+def venv(tmp_path):
+    folder = tmp_path / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder
+
+
+def install(packages, version):
+    extension = Path(bundle._native.__file__).read_bytes()
+    metadata = f"Name: toolroll\nVersion: {version}\n"
+    plant(packages, {loader.EXTENSION: extension, "toolroll-0.dist-info/METADATA": metadata})
+
+
+def test_an_extension_that_does_not_load_gives_way_to_an_installed_one(
+    root, venv, own_home, monkeypatch
+):
+    files = {**bundle._files(), loader.EXTENSION: b"for a later glibc"}
     monkeypatch.setattr(bundle, "_files", lambda: files)
-    monkeypatch.setattr(bundle, "archive", bundle.archive.__wrapped__)
+    monkeypatch.setattr(bundle, "_pieces", PerProcess(list))
     monkeypatch.setattr(bundle, "digest", lambda: "foreign")
-    venv = tmp_path / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     options = {"remote": ["env"], "remote_python": f"{venv}/bin/python"}
-    with pytest.raises(ToolError, match=f"Install toolroll {bundle.version()} for {venv}"):
-        Toolkit(root, **options)
     (packages,) = venv.glob("lib/*/site-packages")
-    installed = {
-        "toolroll/_native.abi3.so": Path(bundle._native.__file__).read_bytes(),
-        "toolroll-0.dist-info/METADATA": f"Name: toolroll\nVersion: {bundle.version()}\n",
-    }
-    plant(packages, installed)
-    with Toolkit(root, **options) as kit:
-        assert works(kit)
+    install(packages, "0.0.1")
+    wanted = f"does not load.*Install toolroll {bundle.version()} for {venv}.*It has 0.0.1"
+    with pytest.raises(ToolError, match=wanted):
+        Toolkit(root, **options)
+    for folder in (packages, own_home / ".local" / packages.relative_to(venv)):
+        install(folder, bundle.version())
+        with Toolkit(root, **options) as kit:
+            assert works(kit)
+        shutil.rmtree(folder)
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("system", "library", "advice"),
+    [
+        ("Linux x86_64", None, "from its musllinux x86_64 wheel"),
+        ("Linux aarch64", "glibc 2.17", "from its manylinux2014 aarch64 wheel"),
+        ("Linux aarch64", "glibc 2.12", "from source"),
+        ("Linux riscv64", "glibc 2.39", "from source"),
+        ("Darwin arm64", None, "from source"),
+    ],
+)
+def test_another_kind_of_system_is_told_what_to_install(
+    make_kit, venv, monkeypatch, system, library, advice
+):
+    monkeypatch.setattr(bundle, "built_for", lambda: "Linux x86_64 glibc")
+    name, cpu = system.split()
+    uname = f'os.uname = lambda: os.uname_result(("{name}", "", "", "", "{cpu}"))'
+    # Where there is no such value, the real call fails as it does for an unknown name.
+    answer = f'"{library}"' if library else "real(-1)"
+    confstr = f"os.confstr = lambda name, real=os.confstr: {answer}"
+    posing(venv / "posing", f"{uname}; {confstr}", venv / "bin/python")
+    wanted = f"far side is {system}.*Install toolroll {re.escape(bundle.version())} .*, {advice}"
+    with pytest.raises(ToolError, match=wanted):
+        make_kit(remote_python=f"{venv}/posing")
+    install(*venv.glob("lib/*/site-packages"), bundle.version())
+    assert works(make_kit(remote_python=f"{venv}/posing"))
 
 
 def test_a_read_only_system_runs_it_from_memory(make_kit, root, bubblewrap):

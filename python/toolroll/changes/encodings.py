@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from toolroll import _native
 from toolroll._native import StatedEncoding
 from toolroll.changes.planned import PlannedFile, PlannedPath
+from toolroll.changes.seen import SeenFiles
 from toolroll.text import replacing
 from toolroll.text.document import BOM, Document, require_unicode, to_lf
 from toolroll.text.preserve import BytePreserver
@@ -43,12 +44,12 @@ def rewrite(file: PlannedFile, content: str | bytes, encoding: str | None) -> No
         file.set_content(replacing.rewrite(document.for_quote(content), content))
 
 
-def keep(engine: _native.Engine, paths: Iterable[PlannedPath]) -> None:
+def keep(engine: _native.Engine, seen: SeenFiles, paths: Iterable[PlannedPath]) -> None:
     """Has later calls read the files of a committed change as the change wrote them."""
     for planned in paths:
         form = _form_to_keep(planned.current) if planned.current else None
         if form or engine.stated_encoding(planned.real):
-            engine.keep_encoding(planned.real, form)
+            seen.keep_encoding(planned.real, form)
 
 
 def _form_to_keep(file: PlannedFile) -> _native.TextForm | None:

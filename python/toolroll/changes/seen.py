@@ -4,12 +4,17 @@ With it a write can tell that a file has changed or gone since, or has lines tha
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from toolroll._native import Location
+from toolroll._native import Engine, Location, StatedEncoding, TextForm, text_form
+from toolroll.changes.facts import EncodingKept, Fact, FileForgotten, FileSeen, PageShown, Spans
 from toolroll.results.search import ReadResult
+
+# The engine keeps an encoding in the form that it gives some text, and these stand in for a file's.
+_GOOD_UTF8 = "é".encode()
+_BAD_UTF8 = b"\xe9"
 
 
 class ReplacedLines(NamedTuple):
@@ -50,9 +55,15 @@ class SeenFile:
 
 
 class SeenFiles:
-    """A workspace's `SeenFile`s. Where case is ignored, all spellings of a path share one."""
+    """A workspace's `SeenFile`s. Where case is ignored, all spellings of a path share one.
 
-    def __init__(self) -> None:
+    It also has `engine` keep the encodings that files were seen in. `report` is told of all that it
+    learns.
+    """
+
+    def __init__(self, engine: Engine, report: Callable[[Fact], None] | None = None) -> None:
+        self._engine = engine
+        self._report = report
         # By `Location.folded`, then by real path.
         self._files: dict[bytes, dict[bytes, SeenFile]] = {}
 
@@ -67,6 +78,9 @@ class SeenFiles:
             files.pop(real, None)
         else:
             self._files.setdefault(location.folded, files)[real] = seen
+        if self._report:
+            for fact in _facts_of(real, location.folded, seen):
+                self._report(fact)
 
     def note_read(self, location: Location, digest: bytes | None, page: ReadResult) -> None:
         """Records that `page` was read, of a file with this digest."""
@@ -79,12 +93,42 @@ class SeenFiles:
         if page.cut:
             shown = without(shown, [range(number, number + 1) for number in page.cut])
         earlier = seen.pages.get(page.offset)
-        seen.pages[page.offset] = shown if earlier is None else _union(earlier, shown)
+        shown = shown if earlier is None else _union(earlier, shown)
+        self._put_page(location, seen, page.offset, shown)
 
     def trim_read(self, location: Location, offset: int, end: int) -> None:
         """Records that the page from `offset` was shown only up to, but not with, line `end`."""
         if (seen := self.get(location)) and (shown := seen.pages.get(offset)):
-            seen.pages[offset] = without(shown, [range(end, sys.maxsize)])
+            self._put_page(location, seen, offset, without(shown, [range(end, sys.maxsize)]))
+
+    def keep_encoding(self, real: bytes, form: TextForm | None) -> None:
+        """Has later calls take a file to be in `form`. None forgets that."""
+        self._engine.keep_encoding(real, form)
+        if self._report:
+            sample = text_form(_GOOD_UTF8, self._engine.stated_encoding(real))
+            overrules_utf8 = bool(sample and sample.stated)
+            self._report(EncodingKept(real, form.encoding if form else None, overrules_utf8))
+
+    def learn(self, fact: Fact) -> None:
+        """Takes in what an earlier workspace reported. It is not reported again."""
+        match fact:
+            case FileSeen(real, folded, digest, unknown):
+                seen = SeenFile(digest, None if unknown is None else _ranges(unknown))
+                self._files.setdefault(folded, {})[real] = seen
+            case PageShown(real, folded, offset, shown) if real in self._files.get(folded, ()):
+                self._files[folded][real].pages[offset] = _ranges(shown)
+            case EncodingKept(real, str(encoding), overrules_utf8):
+                sample = _GOOD_UTF8 if overrules_utf8 else _BAD_UTF8
+                self._engine.keep_encoding(real, text_form(sample, StatedEncoding(encoding)))
+
+    def _put_page(
+        self, location: Location, seen: SeenFile, offset: int, shown: list[range]
+    ) -> None:
+        earlier = seen.pages.get(offset)
+        seen.pages[offset] = shown
+        if self._report and shown != earlier:
+            real = self._place(location)[1]
+            self._report(PageShown(real, location.folded, offset, _spans(shown)))
 
     def _place(self, location: Location) -> tuple[dict[bytes, SeenFile], bytes]:
         """The records whose paths fold as `location` does, and its key among them."""
@@ -92,6 +136,25 @@ class SeenFiles:
         if files and real not in files:
             real = next(filter(location.is_also, list(files)), real)
         return files, real
+
+
+def _facts_of(real: bytes, folded: bytes, seen: SeenFile | None) -> list[Fact]:
+    if seen is None:
+        return [FileForgotten(real)]
+    unknown = None if seen.unknown is None else _spans(seen.unknown)
+    pages = list(seen.pages.items())
+    return [
+        FileSeen(real, folded, seen.digest, unknown),
+        *(PageShown(real, folded, offset, _spans(shown)) for offset, shown in pages),
+    ]
+
+
+def _spans(ranges: Iterable[range]) -> Spans:
+    return tuple((lines.start, lines.stop) for lines in ranges)
+
+
+def _ranges(spans: Spans) -> list[range]:
+    return [range(start, stop) for start, stop in spans]
 
 
 def _union(some: list[range], others: list[range]) -> list[range]:

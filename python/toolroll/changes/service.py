@@ -131,7 +131,7 @@ class ChangeService:
     def _commit(self, paths: Collection[PlannedPath]) -> None:
         records = [(planned, self._to_remember(planned)) for planned in paths]
         transaction.commit(self._engine, self._writer, paths)
-        encodings.keep(self._engine, paths)
+        encodings.keep(self._engine, self._seen, paths)
         approvals.note_committed(self._file_system_id, paths)
         # Removals go first, since a file may have moved to another spelling of its path.
         for planned, record in sorted(records, key=lambda pair: pair[1] is not None):

@@ -3,6 +3,7 @@
 Only the forking thread exists in the child, so a lock that another thread held is never released.
 Locks of our own are therefore kept per process. This module deals with those of Python and of
 libraries: a fork waits for `NO_FORK` and for imports on first use, and `cached` takes no lock.
+A child also inherits pipes, whose other end then never sees them close: `disown_in_children`.
 """
 
 # Before our fork handler is registered, so that ours runs first. The handler of logging takes a
@@ -14,7 +15,8 @@ import time
 from collections.abc import Callable
 from sys import _current_frames  # Documented, despite its name.
 from types import FrameType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
@@ -41,6 +43,22 @@ class cached(Generic[T]):
             return self  # type: ignore[return-value]
         value: T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value
+
+
+class Inheritable(Protocol):
+    def disown(self) -> None:
+        """Lets go, in a forked child, of what belongs to the parent."""
+
+
+_inheritables: WeakSet[Inheritable] = WeakSet()
+
+
+def disown_in_children(value: Inheritable) -> None:
+    """Has every forked child call `value.disown()` at once, for as long as `value` lives.
+
+    It is for what does harm in a child that never uses it. All else needs only `PerProcess`.
+    """
+    _inheritables.add(value)
 
 
 def _before_fork() -> None:
@@ -77,6 +95,10 @@ def _is_importing_for_us(frame: FrameType | None) -> bool:
     return False
 
 
-os.register_at_fork(
-    before=_before_fork, after_in_parent=NO_FORK.release, after_in_child=NO_FORK.release
-)
+def _in_child() -> None:
+    NO_FORK.release()
+    for value in _inheritables:
+        value.disown()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=NO_FORK.release, after_in_child=_in_child)

@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from toolroll import _native
+from toolroll.changes.facts import Fact
 from toolroll.changes.seen import SeenFiles
 from toolroll.concurrency import cancellation
 from toolroll.concurrency.per_process import PerProcess
@@ -55,10 +56,16 @@ if TYPE_CHECKING:
 class LocalOperations:
     """`Operations` on the local disk, or on the fsspec file system given as `backend`.
 
-    `given_root` is the root as the host wrote it, which on a backend may be a URL.
+    `given_root` is the root as the host wrote it, which on a backend may be a URL. `report` is
+    told what the workspace learns about its files, so that a later one can `learn` it too.
     """
 
-    def __init__(self, config: WorkspaceConfig, given_root: StrPath) -> None:
+    def __init__(
+        self,
+        config: WorkspaceConfig,
+        given_root: StrPath,
+        report: Callable[[Fact], None] | None = None,
+    ) -> None:
         self.config = config
         volume = source = None
         if config.backend is not None:
@@ -75,7 +82,7 @@ class LocalOperations:
         self._engine = engine = _native.Engine(
             policy.for_file_tools() if policy else config, source
         )
-        self._seen = SeenFiles()
+        self._seen = SeenFiles(engine, report)
         # None of these refers back to `self`, so that dropping it frees the index at once.
         self._own_changes = PerProcess(partial(_new_changes, config, engine, volume, self._seen))
         self._own_shell = PerProcess(partial(_new_shell, config, engine, policy))
@@ -83,6 +90,11 @@ class LocalOperations:
         self._closed = False
         if policy:
             self._open_sandbox()
+
+    def learn(self, fact: Fact) -> None:
+        """Takes in what an earlier workspace reported. An unknown encoding is passed over."""
+        with suppress(ToolError):
+            self._seen.learn(fact)
 
     def locate(self, path: StrPath) -> PathInfo:
         location = self._engine.locate(self._host_path(path))
@@ -104,7 +116,7 @@ class LocalOperations:
         self._seen.note_read(found.location, found.digest, page)
         if request.encoding and found.form and found.form.stated:
             for real in {found.location.real, self._engine.as_stored(found.location).real}:
-                self._engine.keep_encoding(real, found.form)
+                self._seen.keep_encoding(real, found.form)
         return page
 
     def trim_read(self, path: StrPath, offset: int, end: int) -> None:
@@ -146,12 +158,15 @@ class LocalOperations:
             raise suggestions.explain(self._engine, request.paths[0], error) from None
 
     def definitions(self, request: GrepRequest) -> DefinitionResult:
+        if self.config.sandbox:
+            request = replace(request, paths=[*map(self._host_path, request.paths)])
         try:
             return self._engine.definitions(request, cancellation.flag())
         except ToolError as error:
             raise suggestions.explain(self._engine, request.paths[0], error) from None
 
     def outline(self, path: StrPath) -> DefinitionResult:
+        path = self._host_path(path)
         try:
             return self._engine.outline(path, cancellation.flag())
         except ToolError as error:

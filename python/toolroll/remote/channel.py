@@ -1,7 +1,7 @@
 """Messages over a pair of pipes, shared by many calls at once.
 
 A message goes as one or more frames, and the frames of different calls take turns, so a short
-message never waits for the end of a long one. Sending never blocks.
+message never waits for the end of a long one. Messages of no call go first. Sending never blocks.
 """
 
 import enum
@@ -18,6 +18,7 @@ from typing import NamedTuple
 from toolroll.concurrency import threads
 
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
+NO_CALL = 0
 _FRAME_BYTES = 32 * 1024
 # The kind, whether more frames of the message follow, the call's id, and the frame's length.
 _HEADER = struct.Struct("!B?QI")
@@ -38,6 +39,10 @@ class Kind(enum.IntEnum):
     CANCEL = 0xFA
     HEARTBEAT = 0xFB
     CLOSE = 0xFC
+    # Something learned about a file, for the host to keep or for a new far side to start from.
+    FACT = 0xFD
+    # A quick call that nobody waits for. It is carried out before any later one begins.
+    NOTE = 0xFE
 
 
 _KINDS = {kind.value: kind for kind in Kind}
@@ -76,7 +81,7 @@ class Sender:
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._thread = threads.start_daemon(self._write_frames, name="toolroll-remote-send")
 
-    def send(self, kind: Kind, call: int = 0, body: bytes = b"") -> None:
+    def send(self, kind: Kind, call: int = NO_CALL, body: bytes = b"") -> None:
         """Queues a message. If the peer is gone it is dropped, and the receiving end tells."""
         frames = []
         for start in range(0, max(len(body), 1), _FRAME_BYTES):
@@ -122,7 +127,7 @@ class Sender:
         """Writes what it can of the next frame. False if nothing is left to write."""
         with self._lock:
             if not self._current and self._waiting:
-                call = next(iter(self._waiting))
+                call = NO_CALL if NO_CALL in self._waiting else next(iter(self._waiting))
                 frames = self._waiting.pop(call)
                 self._current = frames.popleft()
                 if frames:

@@ -1,5 +1,7 @@
 """`Operations` on a far side: each method is one call over the connection."""
 
+from __future__ import annotations
+
 import logging
 import threading
 import weakref
@@ -7,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolroll.concurrency import cancellation, threads
 from toolroll.concurrency.per_process import PerProcess
@@ -17,6 +19,7 @@ from toolroll.operations import PathInfo, Proposal
 from toolroll.remote import paths, protocol
 from toolroll.remote.channel import MAX_MESSAGE_BYTES, ChannelError, Kind
 from toolroll.remote.connection import Connection
+from toolroll.remote.record import Record
 from toolroll.requests import (
     ChangeRequest,
     CommandRequest,
@@ -27,7 +30,6 @@ from toolroll.requests import (
     ReadRequest,
 )
 from toolroll.results.changes import ChangeResult
-from toolroll.results.extras import Passage, RecallResult
 from toolroll.results.search import (
     Definition,
     DefinitionResult,
@@ -38,7 +40,10 @@ from toolroll.results.search import (
     ReadResult,
 )
 from toolroll.results.shell import Job
-from toolroll.shell.outcome import CommandOutcome, Saved
+
+if TYPE_CHECKING:
+    from toolroll.results.extras import Passage, RecallResult
+    from toolroll.shell.outcome import CommandOutcome, Saved
 
 _log = logging.getLogger("toolroll")
 
@@ -50,7 +55,7 @@ _CHANGE_SECONDS = 300.0
 _UNCLOSED_SECONDS = 0.2
 _POLL_SECONDS = 0.05
 
-_RECONNECTED = "reconnected: jobs, shell state and the record of files read were lost"
+_RECONNECTED = "reconnected: jobs and shell state were lost"
 _TRY_AGAIN = "Try again."
 _MAY_HAVE_RUN = "The command may have run. Check before you repeat it."
 _MAY_HAVE_TYPED = "Its jobs have ended. The input may have run. Check before you repeat it."
@@ -80,6 +85,7 @@ class RemoteOperations:
         self.config = config
         self._open = protocol.encode_open(config, [n for n in given if n not in _HOST_OPTIONS])
         self._sessions = PerProcess(_Session)
+        self._record = Record()  # Not per process: a forked child goes on from its copy.
         self._proposal_ids = count(1)
         self._closed = False
         self._connection()
@@ -96,7 +102,7 @@ class RemoteOperations:
     def trim_read(self, path: StrPath, offset: int, end: int) -> None:
         if (connection := self._sessions.get().connection) is not None:
             arguments = {"path": path, "offset": offset, "end": end}
-            connection.notify(protocol.method_named("trim_read").encode_call(arguments))
+            connection.amend_record(protocol.method_named("trim_read").encode_call(arguments))
 
     def peek(self, request: ReadRequest) -> ReadResult:
         page: ReadResult = self._query("peek", request=request)
@@ -204,7 +210,7 @@ class RemoteOperations:
         if outcome.output.omitted:
             return outcome.saved
         with suppress(ToolError):
-            merged = CommandOutcome(output=outcome.output, job=outcome.job)
+            merged = type(outcome)(output=outcome.output, job=outcome.job)
             saved: Saved | None = self._query("save_output", outcome=merged)
             return saved
         return None
@@ -313,13 +319,14 @@ class RemoteOperations:
 
     def _connect(self) -> Connection:
         """Starts a far side, and makes the workspace there."""
-        connection = Connection(self.config)
+        connection = Connection(self.config, self._record)
         try:
             answer = connection.call(self._open, 0)
             try:
                 if answer.kind is Kind.REPLY:
                     roots = protocol.ROOTS.decode(protocol.loads(answer.body))
                     self.config = protocol.with_roots(self.config, roots)
+                    connection.repeat_amendments()
                     return connection
                 failure = protocol.decode_error(answer.body, is_open=True)
             except ValueError as error:

@@ -10,8 +10,9 @@ from queue import Empty, SimpleQueue
 from toolroll.concurrency import cancellation, threads
 from toolroll.config import WorkspaceConfig
 from toolroll.remote import protocol
-from toolroll.remote.channel import ChannelError, Kind, Message, Receiver, Sender
+from toolroll.remote.channel import NO_CALL, ChannelError, Kind, Message, Receiver, Sender
 from toolroll.remote.launch import launch
+from toolroll.remote.record import Record
 
 _LONGEST_WAIT_SECONDS = 86_400.0
 # How long a far side that has closed its output gets to exit by itself.
@@ -19,15 +20,19 @@ _EXIT_SECONDS = 0.5
 
 # What a waiting call is handed: a message, or the news that it is cancelled or the connection lost.
 _Inbox = SimpleQueue[Message | Kind]
+# An id is never used twice, since an unanswered note keeps its own on the next connection.
+_call_ids = count(1)
 
 
 class Connection:
     """A live far side. Any thread may call it. Once lost, it stays lost.
 
-    `lost` is None, or else why it was lost, as a clause.
+    `lost` is None, or else why it was lost, as a clause. The far side is told what is in `record`,
+    and what it learns is added there.
     """
 
-    def __init__(self, config: WorkspaceConfig) -> None:
+    def __init__(self, config: WorkspaceConfig, record: Record) -> None:
+        self._record = record
         limits = config.limits
         self._silence_seconds = limits.remote_seconds
         # Ending a command takes up to its grace after TERM, and then a little after KILL.
@@ -36,8 +41,9 @@ class Connection:
         self._sender = Sender(self._transport.stdin, self._silence_seconds)
         self._receiver = Receiver(self._transport.stdout, self._silence_seconds, unread)
         self._inboxes: dict[int, _Inbox] = {}
-        self._call_ids = count(1)
         self.lost: str | None = None
+        for fact in record.facts():
+            self._sender.send(Kind.FACT, NO_CALL, fact)
         threads.start_daemon(self._deliver, name="toolroll-remote-receive")
 
     def call(
@@ -49,7 +55,7 @@ class Connection:
         exception from `on_event` stop the work there before they take effect here.
         """
         cancellation.check()
-        call_id = next(self._call_ids)
+        call_id = next(_call_ids)
         inbox = self._inboxes[call_id] = _Inbox()
         try:
             if self.lost is not None:
@@ -69,8 +75,19 @@ class Connection:
             del self._inboxes[call_id]
 
     def notify(self, body: bytes) -> None:
-        """Sends a call whose answer is of no interest."""
-        self._sender.send(Kind.CALL, next(self._call_ids), body)
+        """Sends a quick call whose answer is of no interest."""
+        self._sender.send(Kind.NOTE, next(_call_ids), body)
+
+    def amend_record(self, body: bytes) -> None:
+        """Like `notify`, for a call that the next far side must get if this one never answers."""
+        call_id = next(_call_ids)
+        self._record.unanswered[call_id] = body
+        self._sender.send(Kind.NOTE, call_id, body)
+
+    def repeat_amendments(self) -> None:
+        """Sends those that an earlier far side left unanswered. A repeat changes nothing."""
+        for call_id, body in list(self._record.unanswered.items()):
+            self._sender.send(Kind.NOTE, call_id, body)
 
     def abandon(self, reason: str) -> ChannelError:
         """Gives the far side up, and returns the error to raise. Every waiting call fails."""
@@ -131,10 +148,14 @@ class Connection:
         try:
             while True:
                 message = self._receiver.receive()
+                if message.kind is Kind.FACT:
+                    self._keep_fact(message.body)
+                    continue
                 if message.kind not in (Kind.REPLY, Kind.ERROR, Kind.EVENT):
                     raise ChannelError("it sent something that only a host sends")
                 inbox = self._inboxes.get(message.call)
                 if inbox is None:
+                    self._record.unanswered.pop(message.call, None)
                     continue  # Nobody waits for this answer.
                 is_long = (
                     message.kind is Kind.EVENT and len(message.body) > protocol.MAX_EVENT_BYTES
@@ -149,6 +170,12 @@ class Connection:
             self._end("its reply did not fit in memory", 0)
         finally:
             self._transport.stdout.close()
+
+    def _keep_fact(self, body: bytes) -> None:
+        try:
+            self._record.add(body)
+        except ValueError:
+            raise ChannelError("its record of a file is not valid") from None
 
     def _end(self, reason: str, patience_seconds: float, *, unless_ending: bool = False) -> None:
         """Marks the connection as lost, ends the transport, and wakes every waiting call."""

@@ -7,18 +7,19 @@ leaves the pipe open for what follows, and needs no shell on the far side.
 
 import os
 import re
-import secrets
 import select
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from toolroll.concurrency import cancellation
 from toolroll.config import WorkspaceConfig, strings
 from toolroll.errors import ToolError
-from toolroll.remote import bundle
+from toolroll.remote import bundle, loader
 from toolroll.remote.channel import ChannelError, wait_for
 from toolroll.remote.transport import Transport
 
@@ -29,13 +30,18 @@ _FLAGS = ("-I", "-S", "-q")
 _NAMES = ("python", *(f"python3.{minor}" for minor in range(20, 9, -1)))
 _FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/*/bin", "/opt/python/*/bin", '"$HOME"/*conda*/bin')
 _CANDIDATES = (*_NAMES, *(f"{folder}/python3 {folder}/python3.??" for folder in _FOLDERS))
-_IS_SUITABLE = "import sys; sys.exit(sys.version_info < (3, 10))"
+# Only these Pythons have the stable ABI that the extension is built for. Another may crash on it.
+_IS_UNSUITABLE = (
+    'sys.version_info < (3, 10) or sys.implementation.name != "cpython" or "t" in sys.abiflags'
+)
 # This runs before the version is known, so it is valid in every Python 3.
 _PREAMBLE = """\
 import os, sys
 try:
-    if sys.version_info < (3, 10):
-        os.write(1, ("\\n{mark} old %d.%d\\n" % sys.version_info[:2]).encode())
+    if {is_unsuitable}:
+        kind = "free-threaded" if "t" in sys.abiflags else sys.implementation.name
+        found = "%s %d.%d" % ((kind,) + sys.version_info[:2])
+        os.write(1, ("\\n{mark} unsuitable %s\\n" % found).encode())
     else:
         scope = {{"__name__": "loader"}}
         exec({loader!r}, scope)
@@ -62,44 +68,64 @@ class _NoPythonError(Exception):
 
 def launch(config: WorkspaceConfig) -> tuple[Transport, bytes]:
     """A transport whose far end is a server, and what has been read of that server's output."""
-    mark = secrets.token_hex(16)
-    roots = [config.root, *config.extra_roots]
-    if config.sandbox:  # The code must not be kept where a sandboxed command could change it.
-        for path in strings(config.sandbox.writable):
-            roots.append(path if path.startswith("~") else os.path.join(config.root, path))
-    seconds = config.limits.remote_seconds
-    arguments = (mark, bundle.digest(), bundle.version(), roots, seconds)
-    loader = Path(__file__).with_name("loader.py").read_text(encoding="utf-8")
-    program = _PREAMBLE.format(mark=mark, loader=loader, arguments=arguments)
-    line = f'{_LINE_START}("{program.encode().hex()}"))'
+    mark = os.urandom(16).hex()
     failures = []
-    for words, first_line in _ways_to_start(config.remote_python, line):
+    for words, first_line in _ways_to_start(config.remote_python, partial(_program, config, mark)):
         try:
             transport = Transport([*config.remote, *words])
         except OSError as error:
             raise _failure(f"{config.remote[0]}: {error.strerror}.") from None
         try:
-            return transport, _Handshake(transport, mark, seconds).run(first_line)
+            handshake = _Handshake(transport, mark, config.limits.remote_seconds)
+            return transport, handshake.run(first_line)
         except _NoPythonError as error:
             failures.append(f"{config.remote_python or words[0]} {error}")
     raise _failure(
-        "It must be running and have Python 3.10 or later; remote_python names one that is not "
-        f"on its PATH. {failures[0]}"
+        "It must be running and have CPython 3.10 or later, not free-threaded; remote_python names "
+        f"one that is not on its PATH. {failures[0]}"
     )
 
 
-def _ways_to_start(python: str | None, line: str) -> Iterator[tuple[list[str], str]]:
-    """The words to put after the prefix, and the line to send first, for each attempt."""
-    run = f"{' '.join(_FLAGS)} -c {shlex.quote(line)}"
+def _program(config: WorkspaceConfig, mark: str) -> str:
+    """One line of Python that runs the loader."""
+    roots = [config.root, *config.extra_roots]
+    if config.sandbox:  # The code must not be kept where a sandboxed command could change it.
+        for path in strings(config.sandbox.writable):
+            roots.append(path if path.startswith("~") else os.path.join(config.root, path))
+    program = _PREAMBLE.format(
+        is_unsuitable=_IS_UNSUITABLE,
+        mark=mark,
+        loader=Path(__file__).with_name("loader.py").read_text(encoding="utf-8"),
+        arguments=(mark, bundle.digest(), bundle.built_for(), roots, config.limits.remote_seconds),
+    )
+    return f'{_LINE_START}("{program.encode().hex()}"))'
+
+
+def _ways_to_start(
+    python: str | None, program: Callable[[], str]
+) -> Iterator[tuple[list[str], Callable[[], str]]]:
+    """For each attempt, the words to put after the prefix, and what makes the line to send first.
+
+    That line holds the bundle's hash, which is worked out while the far side starts.
+    """
+
+    def run() -> str:
+        return f"{' '.join(_FLAGS)} -c {shlex.quote(program())}"
+
     if python is None:
-        yield ["python3", *_FLAGS, "-i"], line
-        check = f'"$p" -I -S -c {shlex.quote(_IS_SUITABLE)} </dev/null >/dev/null 2>&1'
-        yield ["sh"], f'for p in {" ".join(_CANDIDATES)}; do {check} && exec "$p" {run}; done; exit'
-        yield ["python", *_FLAGS, "-i"], line
+        yield ["python3", *_FLAGS, "-i"], program
+        test = shlex.quote(f"import sys; sys.exit({_IS_UNSUITABLE})")
+        each = f'for p in {" ".join(_CANDIDATES)}; do "$p" -I -S -c {test}'
+        yield ["sh"], lambda: f'{each} </dev/null >/dev/null 2>&1 && exec "$p" {run()}; done; exit'
+        yield ["python", *_FLAGS, "-i"], program
     elif re.fullmatch(_PLAIN_WORD, python):
-        yield [python, *_FLAGS, "-i"], line
+        yield [python, *_FLAGS, "-i"], program
     else:
-        yield ["sh"], f"exec {shlex.quote(python)} {run}"
+        yield ["sh"], lambda: f"exec {shlex.quote(python)} {run()}"
+
+
+def _with_length(data: bytes) -> bytes:
+    return len(data).to_bytes(loader.LENGTH_BYTES, "big") + data
 
 
 def _failure(reason: str) -> ToolError:
@@ -116,13 +142,14 @@ class _Handshake:
         self._received = b""
         os.set_blocking(transport.stdin.fileno(), False)
 
-    def run(self, first_line: str) -> bytes:
+    def run(self, first_line: Callable[[], str]) -> bytes:
         """Returns what came after the loader's last line. On failure the transport is ended."""
         try:
-            verb, detail = self._exchange(f"{first_line}\n".encode())
+            verb, detail = self._exchange([f"{first_line()}\n".encode()])
             if verb == "send":
-                archive = bundle.archive()
-                verb, detail = self._exchange(len(archive).to_bytes(8, "big") + archive)
+                verb, detail = self._exchange(map(_with_length, chain(bundle.pieces(), [b""])))
+            if verb == "version":
+                verb, detail = self._exchange([_with_length(bundle.version().encode())])
         except EOFError:
             code = self._end(_EXIT_SECONDS)
             reason = f"exited with code {code}.{self._transport.stderr_note()}"
@@ -138,14 +165,15 @@ class _Handshake:
         if verb == "ready":
             return self._received
         self._end(_EXIT_SECONDS)
-        if verb == "old":
+        if verb == "unsuitable":
             raise _NoPythonError(f"is {detail}.")
         raise _failure(detail)
 
-    def _exchange(self, data: bytes) -> tuple[str, str]:
-        """Sends `data`, and returns the first word of the loader's next line, and its rest."""
+    def _exchange(self, pieces: Iterable[bytes]) -> tuple[str, str]:
+        """Sends `pieces`, and returns the first word of the loader's next line, and its rest."""
         stdin, stdout = self._transport.stdin, self._transport.stdout
-        unsent = memoryview(data)
+        waiting = iter(pieces)
+        unsent = memoryview(next(waiting))
         deadline = time.monotonic() + self._seconds
         while not (found := self._answer.search(self._received)):
             cancellation.check()
@@ -159,7 +187,8 @@ class _Handshake:
                 try:
                     unsent = unsent[stdin.write(unsent) or 0 :]
                 except BrokenPipeError:
-                    unsent = unsent[:0]
+                    unsent, waiting = unsent[:0], iter(())
+                unsent = unsent or memoryview(next(waiting, b""))
                 deadline = time.monotonic() + self._seconds
             if wait_for(stdout, select.POLLIN, 0 if unsent else _POLL_SECONDS):
                 if not (received := stdout.read(65536)):

@@ -3,11 +3,15 @@
 Its text is sent over the pipe, so it uses nothing but the standard library. It answers in lines
 that start with the host's `mark`, which tells them from a login banner:
 
-- `send`: the host is to send the bundle, as its length in 8 bytes and then a zip file.
+- `send`: the host is to send the bundle, a zip file in compressed pieces, then an empty one.
+- `version`: the host's extension is of no use here, so the host is to send its version.
 - `ready`: the server has taken over the pipe.
 - `failed REASON`: there will be no server.
+
+Whatever the host sends comes after its length.
 """
 
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
@@ -15,9 +19,18 @@ import io
 import os
 import stat
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
-_EXTENSION = "toolroll/_native.abi3.so"
+EXTENSION = "toolroll/_native.abi3.so"
+LENGTH_BYTES = 4
+# The systems for which there is a wheel, with the words by which to know its name.
+_WHEELS = {
+    f"Linux {cpu} {library}": f"{tag} {cpu}"
+    for cpu in ("x86_64", "aarch64")
+    for library, tag in (("glibc", "manylinux2014"), ("musl", "musllinux"))
+}
+_OLDEST_GLIBC = (2, 17)
 # The list of a bundle's files, by which one that a cleaner has thinned out is noticed.
 _MANIFEST = "manifest"
 # Older bundles beyond this many are removed, once they have gone unused for this long.
@@ -29,7 +42,7 @@ class LoadError(Exception):
     """toolroll cannot run here. The text is for the host's user."""
 
 
-def main(mark: str, digest: str, version: str, roots: list[str], silence_seconds: float) -> None:
+def main(mark: str, digest: str, built_for: str, roots: list[str], silence_seconds: float) -> None:
     """Runs the bundle whose hash is `digest`. It is kept in no folder under `roots`."""
     # The pipe moves to private descriptors, so that nothing printed by accident can get into it.
     reads, writes = io.FileIO(os.dup(0), "r"), io.FileIO(os.dup(1), "w")
@@ -38,15 +51,20 @@ def main(mark: str, digest: str, version: str, roots: list[str], silence_seconds
     def say(text: str) -> None:
         writes.write(f"\n{mark} {ascii(text)[1:-1]}\n".encode())
 
+    def host_version() -> str:
+        say("version")
+        return _receive(reads).decode()
+
+    gc.disable()  # Imports make little garbage, and looking for it would slow the start.
     try:
         folders = _cache_folders(roots)
         place = _find_bundle(folders, digest)
         if place is None:
             say("send")
-            bundle = _read_exactly(reads, int.from_bytes(_read_exactly(reads, 8), "big"))
+            bundle = _receive_bundle(reads)
             place = _install(bundle, folders, digest) or _in_memory(bundle)
         sys.path.insert(0, place)
-        _load_extension(place, version)
+        _load_extension(place, built_for, host_version)
         server = importlib.import_module("toolroll.remote.server")
     except LoadError as error:
         say(f"failed {error}")
@@ -54,7 +72,26 @@ def main(mark: str, digest: str, version: str, roots: list[str], silence_seconds
         say(f"failed {sys.executable} cannot run toolroll: {error}.")
     else:
         say("ready")
+        gc.freeze()
+        gc.enable()
         server.Server(reads, writes, silence_seconds).serve()
+
+
+def system() -> str:
+    """The operating system, CPU and C library, all of which an extension is built for."""
+    found = os.uname()
+    cpu = found.machine if sys.maxsize > 2**32 else f"32-bit {found.machine}"
+    if found.sysname != "Linux":
+        return f"{found.sysname} {cpu}"
+    return f"Linux {cpu} {'glibc' if _glibc_version() else 'musl'}"
+
+
+def _glibc_version() -> tuple[int, ...]:
+    """Empty with another C library."""
+    with suppress(OSError, ValueError):
+        version = (os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc ")
+        return tuple(map(int, version.split(".")[:2]))
+    return ()
 
 
 def _cache_folders(roots: list[str]) -> list[str]:
@@ -66,7 +103,10 @@ def _cache_folders(roots: list[str]) -> list[str]:
         "/tmp",
         "/var/tmp",
     ]
-    inside = tuple(os.path.realpath(os.path.expanduser(root)).rstrip("/") + "/" for root in roots)
+    inside: tuple[str, ...] = ()
+    for root in roots:
+        with suppress(ValueError):  # It is no path at all, which the server will report.
+            inside += (os.path.realpath(os.path.expanduser(root)).rstrip("/") + "/",)
     name = f"toolroll-remote-{os.geteuid()}"
     folders = [os.path.join(os.path.realpath(p), name) for p in places if os.path.isabs(p)]
     return [folder for folder in folders if not f"{folder}/".startswith(inside)]
@@ -94,6 +134,16 @@ def _find_bundle(folders: list[str], digest: str) -> str | None:
                 os.utime(place)
             return place
     return None
+
+
+def _receive_bundle(file: io.FileIO) -> bytes:
+    import zlib
+
+    return b"".join(map(zlib.decompress, iter(lambda: _receive(file), b"")))
+
+
+def _receive(file: io.FileIO) -> bytes:
+    return _read_exactly(file, int.from_bytes(_read_exactly(file, LENGTH_BYTES), "big"))
 
 
 def _read_exactly(file: io.FileIO, count: int) -> bytes:
@@ -158,21 +208,38 @@ def _in_memory(data: bytes) -> str:
     return f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
 
 
-def _load_extension(place: str, version: str) -> None:
-    """Imports the host's extension, or else that of the same toolroll installed here."""
-    try:
-        _import_extension(_executable_copy(place))
-    except ImportError as error:
-        installed = _installed_extension(version)
-        if installed is None:
-            import platform
+def _load_extension(place: str, built_for: str, host_version: Callable[[], str]) -> None:
+    """Imports the host's extension, or else that of the same toolroll installed here.
 
-            system = f"{platform.system()} {platform.machine()} {' '.join(platform.libc_ver())}"
-            raise LoadError(
-                f"The host's extension does not load on {system.strip()} ({error}). "
-                f"Install toolroll {version} for {sys.executable} there."
-            ) from None
-        _import_extension(installed)
+    One for another C library is not even tried: musl may well load it, and crash later.
+    """
+    if system() == built_for:
+        try:
+            _import_extension(_executable_copy(place))
+        except ImportError as error:
+            # The path of a copy that the user never made would only hide the reason.
+            reason = str(error).replace(f"{place}/", "")[:300]
+            problem = f"does not load on {system()} ({reason})"
+        else:
+            return
+    else:
+        problem = f"is for {built_for}, and the far side is {system()}"
+    version = host_version()
+    installed = _installed_extensions()
+    if version not in installed:
+        others = f" It has {' and '.join(installed)}." if installed else ""
+        raise LoadError(
+            f"The host's extension {problem}. "
+            f"Install toolroll {version} for {sys.executable} there, {_how_to_install()}.{others}"
+        )
+    _import_extension(installed[version])
+
+
+def _how_to_install() -> str:
+    glibc = _glibc_version()
+    if system() in _WHEELS and (not glibc or glibc >= _OLDEST_GLIBC):
+        return f"from its {_WHEELS[system()]} wheel"
+    return "from source, which needs Rust"
 
 
 def _executable_copy(place: str) -> str:
@@ -181,24 +248,25 @@ def _executable_copy(place: str) -> str:
         import zipfile
 
         with zipfile.ZipFile(place) as archive:
-            return _in_memory(archive.read(_EXTENSION))
-    path = os.path.join(place, _EXTENSION)
+            return _in_memory(archive.read(EXTENSION))
+    path = os.path.join(place, EXTENSION)
     if not os.statvfs(place).f_flag & getattr(os, "ST_NOEXEC", 0):
         return path
     with open(path, "rb") as file:
         return _in_memory(file.read())
 
 
-def _installed_extension(version: str) -> str | None:
+def _installed_extensions() -> dict[str, str]:
+    """By version, the extension of each toolroll that is installed for this Python."""
     import site
     from importlib import metadata
 
     site.main()
-    with suppress(metadata.PackageNotFoundError):
-        installed = metadata.distribution("toolroll")
-        if installed.version == version:
-            return str(installed.locate_file(_EXTENSION))
-    return None
+    # Where pip installs when it may not write elsewhere. The flag -I keeps it out of sys.path.
+    folders = [*sys.path, site.getusersitepackages()]
+    found = reversed(list(metadata.distributions(name="toolroll", path=folders)))
+    paths = ((each.version, str(each.locate_file(EXTENSION))) for each in found)
+    return {version: path for version, path in paths if os.path.exists(path)}
 
 
 def _import_extension(path: str) -> None:

@@ -6,16 +6,16 @@ operation needs no code here. Every `decode` raises ValueError for what it does 
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any, get_args, get_origin, get_type_hints
 
+from toolroll.changes.facts import Fact
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import BadRegexError, ErrorCode, ToolError
 from toolroll.operations import Operations
 from toolroll.remote.values import Codec, codec_for
-from toolroll.results.extras import Passage, RecallResult
-from toolroll.shell.outcome import CommandOutcome, Saved
 
 # The far side sends at most this many events that the host has not yet handled. The host grants
 # more after each batch, so a command that prints without end waits for a slow listener.
@@ -25,8 +25,6 @@ MAX_EVENT_BYTES = 1024 * 1024
 
 # The first call on a connection, which makes the far workspace. It is no method of `Operations`.
 OPEN = "open"
-# What `Operations` names only for type checkers, to keep `import toolroll` quick.
-_LATE_NAMES = {kind.__name__: kind for kind in (CommandOutcome, Passage, RecallResult, Saved)}
 # The exceptions that may cross, besides `ToolError`. They report a host's own mistakes.
 _ERROR_CLASSES: dict[str, type[Exception]] = {"ValueError": ValueError, "TypeError": TypeError}
 _TOOL_ERROR_CLASSES = {"ToolError": ToolError, "BadRegexError": BadRegexError}
@@ -41,7 +39,7 @@ class Method:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        annotations = get_type_hints(getattr(Operations, name), localns=_LATE_NAMES)
+        annotations = _annotations(getattr(Operations, name))
         self.result = codec_for(annotations.pop("return"))
         self.callback: str | None = None
         self.event = Codec(list, tuple)
@@ -63,10 +61,22 @@ class Method:
         return {name: self._arguments[name].decode(value) for name, value in encoded.items()}
 
 
+def _annotations(method: Callable[..., Any]) -> dict[str, Any]:
+    """A method's types. Those that `Operations` imports only for type checkers are slow to load."""
+    with suppress(NameError):
+        return get_type_hints(method)
+    from toolroll.results.extras import Passage, RecallResult
+    from toolroll.shell.outcome import CommandOutcome, Saved
+
+    late = {kind.__name__: kind for kind in (CommandOutcome, Passage, RecallResult, Saved)}
+    return get_type_hints(method, localns=late)
+
+
 method_named = cache(Method)
 
 # The far side's answer to `OPEN`: its root and its extra roots, absolute and without links.
 ROOTS = codec_for(tuple[str, tuple[str, ...]])
+FACT = codec_for(Fact)
 
 
 def dumps(value: Any) -> bytes:

@@ -5,20 +5,24 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, NoReturn, cast
 
 from toolroll import config
+from toolroll.changes.facts import Fact
 from toolroll.concurrency import cancellation, threads
 from toolroll.errors import ToolError, as_tool_error
 from toolroll.operations import Operations
 from toolroll.operations.local import LocalOperations
 from toolroll.remote import protocol
-from toolroll.remote.channel import MAX_MESSAGE_BYTES, ChannelError, Kind, Receiver, Sender
+from toolroll.remote.channel import MAX_MESSAGE_BYTES, NO_CALL, ChannelError, Kind, Receiver, Sender
 
 # At the end, how long running calls get to stop or roll back, and their replies to be sent.
 _STOP_SECONDS = 5.0
+_IDLE_THREADS = 4
 
 
 class _RunningCall:
@@ -33,6 +37,30 @@ class _RunningCall:
         self.credit.release()
 
 
+class _Workers:
+    """Threads for calls. One that is done waits for more, since starting one slows a short call."""
+
+    def __init__(self) -> None:
+        # The inboxes of the idle threads.
+        self._idle: list[SimpleQueue[Callable[[], None]]] = []
+
+    def start(self, work: Callable[[], None]) -> None:
+        """Begins `work` at once. Only one thread may call it. Raises RuntimeError."""
+        if self._idle:
+            inbox = self._idle.pop()
+        else:
+            inbox = SimpleQueue()
+            threads.start_daemon(partial(self._work, inbox), name="toolroll-call")
+        inbox.put(work)
+
+    def _work(self, inbox: SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            inbox.get()()
+            if len(self._idle) >= _IDLE_THREADS:
+                return
+            self._idle.append(inbox)
+
+
 class Server:
     """Serves one host until that closes, dies or falls silent, and then ends every command."""
 
@@ -40,6 +68,7 @@ class Server:
         self._receiver = Receiver(reads, silence_seconds)
         self._sender = Sender(writes, silence_seconds)
         self._calls: dict[int, _RunningCall] = {}
+        self._workers = _Workers()
 
     def serve(self) -> None:
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -54,13 +83,17 @@ class Server:
             self._shut_down(operations)
 
     def _open(self) -> Operations | None:
-        """Makes the workspace that the first call asks for."""
-        message = self._receiver.receive()
+        """Makes the workspace that the first call asks for, and tells it the facts before that."""
+        facts = []
+        while (message := self._receiver.receive()).kind is Kind.FACT:
+            facts.append(message.body)
         try:
             options = protocol.decode_options(protocol.loads(message.body)[1])
             root = options.pop("root")
             resolved = config.resolve(root, cast(config.WorkspaceOptions, options))
-            operations = LocalOperations(resolved, root)
+            operations = LocalOperations(resolved, root, self._report)
+            for fact in facts:
+                operations.learn(protocol.FACT.decode(protocol.loads(fact)))
         except Exception as error:
             self._sender.send(Kind.ERROR, message.call, protocol.encode_error(error))
             return None
@@ -68,10 +101,17 @@ class Server:
         self._sender.send(Kind.REPLY, message.call, protocol.dumps(roots))
         return operations
 
+    def _report(self, fact: Fact) -> None:
+        """Sends a fact. It reaches the host before the answer of the call that learned it."""
+        self._sender.send(Kind.FACT, NO_CALL, protocol.dumps(protocol.FACT.encode(fact)))
+
     def _take_calls(self, operations: Operations) -> None:
         while (message := self._receiver.receive()).kind is not Kind.CLOSE:
             if message.kind is Kind.CALL:
                 self._start(operations, message.call, message.body)
+            elif message.kind is Kind.NOTE:
+                self._calls[message.call] = _RunningCall()
+                self._run(operations, message.call, message.body)
             elif call := self._calls.get(message.call):
                 if message.kind is Kind.CANCEL:
                     call.cancel()
@@ -81,9 +121,7 @@ class Server:
     def _start(self, operations: Operations, call_id: int, body: bytes) -> None:
         self._calls[call_id] = _RunningCall()
         try:
-            threads.start_daemon(
-                partial(self._run, operations, call_id, body), name="toolroll-call"
-            )
+            self._workers.start(partial(self._run, operations, call_id, body))
         except RuntimeError as error:
             del self._calls[call_id]
             failed = ToolError("io_error", f"Cannot run the call: {error}. Try again.")

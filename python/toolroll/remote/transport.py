@@ -4,13 +4,12 @@ import io
 import os
 import signal
 import subprocess
-import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
 
 from toolroll.concurrency import threads
-from toolroll.concurrency.forking import NO_FORK
+from toolroll.concurrency.forking import NO_FORK, disown_in_children
 from toolroll.shell.streams import clean, decode
 
 _STDERR_BYTES = 1000
@@ -32,7 +31,7 @@ class Transport:
             self.stdin = cast(io.FileIO, self._process.stdin)
             self.stdout = cast(io.FileIO, self._process.stdout)
             self._stderr = cast(io.FileIO, self._process.stderr)
-            _transports.add(self)
+            disown_in_children(self)
         self._stderr_end = b""
         self._stderr_thread = threads.start_daemon(self._drain, name="toolroll-remote-stderr")
 
@@ -65,14 +64,3 @@ class Transport:
         with self._stderr:
             while data := self._stderr.read(65536):
                 self._stderr_end = (self._stderr_end + data)[-_STDERR_BYTES:]
-
-
-_transports: "weakref.WeakSet[Transport]" = weakref.WeakSet()
-
-
-def _disown_all() -> None:
-    for transport in _transports:
-        transport.disown()
-
-
-os.register_at_fork(after_in_child=_disown_all)

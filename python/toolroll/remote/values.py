@@ -6,10 +6,11 @@ the sender never chooses a class. Both sides run the same code, so records go by
 
 import os
 from base64 import b64decode, b64encode
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
@@ -165,9 +166,20 @@ def _table(kind: Any) -> Codec:
         decoded = list(map(_decode_all, codecs.values(), _list(value, len(codecs))))
         if len(set(map(len, decoded))) > 1:
             raise ValueError("expected columns of one length")
-        return tuple(map(kind, *decoded))
+        return _from_columns(kind, dict(zip(codecs, decoded, strict=True)), len(decoded[0]))
 
     return Codec(encode, decode)
+
+
+def _from_columns(kind: Any, columns: Mapping[str, list[Any]], count: int) -> tuple[Any, ...]:
+    """`count` records. Slots are filled directly, since a frozen class's `__init__` is slow."""
+    if not is_dataclass(kind) or "__slots__" not in vars(kind) or hasattr(kind, "__post_init__"):
+        return tuple(map(kind, *columns.values()))
+    new: Callable[[Any], Any] = object.__new__
+    records = tuple(map(new, repeat(kind, count)))
+    for name, column in columns.items():
+        deque(map(getattr(kind, name).__set__, records, column), maxlen=0)
+    return records
 
 
 def _fixed_tuple(codecs: list[Codec]) -> Codec:
