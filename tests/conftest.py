@@ -17,9 +17,7 @@ settings.load_profile("seeded")
 # No folder can be made below it, so fixtures of a wider scope than `own_home` save no snapshot.
 os.environ["XDG_CACHE_HOME"] = os.devnull
 
-
-def pytest_addoption(parser):
-    parser.addoption("--over-pipe", action="store_true", help="make every toolkit a remote one")
+pytest_plugins = ["tests.remote.over_pipe"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,16 +39,10 @@ def root(tmp_path):
     return folder
 
 
-@pytest.fixture(scope="session")
-def pipe(tmp_path_factory):
-    """A `remote` prefix for this machine. Its far sides share one installation of the bundle."""
-    return ["env", f"XDG_CACHE_HOME={tmp_path_factory.mktemp('far-cache')}"]
-
-
 @pytest.fixture
-def usual_options(request, pipe):
+def usual_options():
     """What `make_kit` gives every toolkit on the local disk."""
-    return {"remote": pipe} if request.config.getoption("over_pipe") else {}
+    return {}
 
 
 @pytest.fixture

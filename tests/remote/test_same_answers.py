@@ -1,4 +1,4 @@
-"""A remote toolkit answers as a local one does. `pytest --over-pipe` tries the whole suite so."""
+"""A remote toolkit answers as a local one does. `over_pipe.py` holds the other tests to that."""
 
 import asyncio
 import dataclasses
@@ -17,7 +17,7 @@ from tests.shell.processes import eventually, exists
 from tests.support import ok, plant, refused
 from toolroll import Limits, ToolError, Toolkit, Workspace, profiles, tool
 from toolroll.operations import Operations
-from toolroll.remote import protocol
+from toolroll.remote import client, protocol
 
 TREE = {
     ".env": "SECRET=1\n",
@@ -201,6 +201,22 @@ def test_short_calls_from_many_threads_pass_a_long_one(kit, root, sleeper):
         kit.close()
         assert sleeper.pids() == []
         assert "closed" in refused(long.result(), "cancelled")
+
+
+@pytest.mark.parametrize("approve", [None, bool])
+def test_parallel_changes_of_one_file_all_land(make_kit, root, approve):
+    plant(root, {"f": "".join(f"<{n}>\n" for n in range(50))})
+    kit = make_kit(approve=approve)
+    edits = [{"path": "f", "old_string": f"<{n}>", "new_string": f"[{n}]"} for n in range(50)]
+    with ThreadPoolExecutor(50) as pool:
+        list(pool.map(lambda edit: ok(kit.call_tool("edit", edit)), edits))
+    assert (root / "f").read_text() == "".join(f"[{n}]\n" for n in range(50))
+
+
+def test_a_call_that_is_too_large_is_refused_and_costs_no_connection(kit, monkeypatch):
+    monkeypatch.setattr(client, "MAX_MESSAGE_BYTES", 1000)
+    refused(kit.call_tool("write", {"path": "f", "content": "x" * 1000}), "too_large")
+    assert "reconnected" not in ok(kit.call_tool("list"))
 
 
 def test_a_silent_command_outlasts_the_heartbeat_limit(make_kit):
