@@ -79,6 +79,19 @@ class GrepRequest:
     include_ignored: bool = False
 
 
+class Annotations(NamedTuple):
+    """What to look up about a search's matches.
+
+    Files get holders until `holders` matches have one. Bodies are read only for a whole page of at
+    most `bodies` matches, up to `body_lines` lines of `body_width` characters each.
+    """
+
+    holders: int
+    bodies: int
+    body_lines: int
+    body_width: int
+
+
 class Edit(NamedTuple):
     """One replacement of `old` by `new`: of its only occurrence, or of all."""
 

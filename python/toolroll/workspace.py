@@ -156,7 +156,7 @@ class Workspace:
             raise ToolError("invalid_input", "sort must be path or mtime.")
         request = GlobRequest(
             patterns=strings(pattern),
-            paths=_search_paths(path),
+            paths=search_paths(path),
             sort=sort,
             offset=offset,
             limit=limit,
@@ -199,7 +199,7 @@ class Workspace:
         _require_at_least(0, offset=offset, context=context, before=before, after=after)
         request = GrepRequest(
             pattern=pattern,
-            paths=_search_paths(path),
+            paths=search_paths(path),
             globs=strings(glob) if glob else (),
             types=strings(types) if types else (),
             mode=mode,
@@ -245,7 +245,7 @@ class Workspace:
             raise ToolError("invalid_input", "pattern is empty. Give a name, or .* for every one.")
         request = GrepRequest(
             pattern=pattern,
-            paths=_search_paths(path),
+            paths=search_paths(path),
             globs=strings(glob) if glob else (),
             types=strings(types) if types else (),
             ignore_case=ignore_case,
@@ -489,7 +489,7 @@ def _text(name: str, value: object) -> str:
     raise ToolError("invalid_input", f"{name} is required{hint}.")
 
 
-def _search_paths(path: StrPath | Iterable[StrPath] | None) -> tuple[StrPath, ...]:
+def search_paths(path: StrPath | Iterable[StrPath] | None) -> tuple[StrPath, ...]:
     """The paths that a search is given, or else the root."""
     if not path:
         return (".",)

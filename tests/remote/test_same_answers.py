@@ -155,6 +155,14 @@ def test_a_call_is_one_round_trip_or_two_with_approval(make_kit, root, relay, ap
     assert relay.calls() == ["open", "read", "grep", "glob", *edit]
 
 
+def test_a_compact_search_and_a_read_by_name_are_one_round_trip_each(make_kit, root, relay):
+    plant(root, TREE)
+    kit = make_kit(remote=relay.prefix, compact=True)
+    assert "return" in ok(kit.call_tool("grep", {"pattern": "def run"}))
+    assert "return" in ok(kit.call_tool("read", {"path": "src/app.py", "symbol": "run"}))
+    assert relay.calls() == ["open", "grep_annotated", "read_definition"]
+
+
 def test_output_streams_and_waits_for_a_slow_listener(kit):
     pieces = []
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from toolroll.config import StrPath, WorkspaceConfig
 from toolroll.requests import (
+    Annotations,
     ChangeRequest,
     CommandRequest,
     GlobRequest,
@@ -58,6 +59,25 @@ class Proposal(NamedTuple):
     diff: str
 
 
+class DefinitionPage(NamedTuple):
+    """A file's outline, and a page of the definition that was asked for, if it has one."""
+
+    outline: DefinitionResult
+    page: ReadResult | None
+
+
+class AnnotatedMatches(NamedTuple):
+    """A page of grep's results, with what `Annotations` asks for.
+
+    `holders` has the definition that holds each of the first matches, if that can be told quickly.
+    `bodies` has, by a match's index, the first lines of the definition that it names.
+    """
+
+    found: GrepResult
+    holders: Sequence[Definition | None]
+    bodies: Mapping[int, ReadResult]
+
+
 class Operations(Protocol):
     """What can be done in a workspace. `LocalOperations` does it in this process.
 
@@ -80,8 +100,9 @@ class Operations(Protocol):
         It has no answer and never fails, so a caller need not wait for it.
         """
 
-    def peek(self, request: ReadRequest) -> ReadResult:
-        """A page of a file that a search has found. It does not count as read."""
+    def read_definition(self, request: ReadRequest, symbol: str) -> DefinitionPage:
+        """A file's outline, and a `read` of the first lines from `request.offset` on that define
+        `symbol`."""
 
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         """A whole file, or `too_large`. It does not count as read."""
@@ -104,9 +125,8 @@ class Operations(Protocol):
     def outline(self, path: StrPath) -> DefinitionResult:
         """A file's definitions. It does not count as read."""
 
-    def enclosing(self, lines: Mapping[str, Sequence[int]]) -> Sequence[Definition | None]:
-        """For each of the ascending `lines` of each path, the definition that holds it, if that
-        can be told quickly."""
+    def grep_annotated(self, request: GrepRequest, wanted: Annotations) -> AnnotatedMatches:
+        """`grep`, with the definitions around its matches. Nothing counts as read."""
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         """Waits for the index to be complete, calling `progress(files_done, files_total)`."""

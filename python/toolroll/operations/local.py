@@ -5,7 +5,7 @@ imported on first use, so that a program which only searches does not pay for th
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,8 +18,16 @@ from toolroll.concurrency import cancellation
 from toolroll.concurrency.per_process import PerProcess
 from toolroll.config import StrPath, WorkspaceConfig
 from toolroll.errors import ToolError, closed_error
-from toolroll.operations import PathInfo, Proposal
+from toolroll.operations import (
+    AnnotatedMatches,
+    DefinitionPage,
+    PathInfo,
+    Proposal,
+    annotating,
+    symbols,
+)
 from toolroll.requests import (
+    Annotations,
     ChangeRequest,
     CommandRequest,
     GlobRequest,
@@ -30,7 +38,6 @@ from toolroll.requests import (
 )
 from toolroll.results.changes import ChangeResult
 from toolroll.results.search import (
-    Definition,
     DefinitionResult,
     GlobResult,
     GrepResult,
@@ -123,8 +130,14 @@ class LocalOperations:
         with suppress(ToolError):
             self._seen.trim_read(self._engine.locate(path), offset, end)
 
-    def peek(self, request: ReadRequest) -> ReadResult:
-        return self._engine.read(request, cancellation.flag()).page
+    def read_definition(self, request: ReadRequest, symbol: str) -> DefinitionPage:
+        outline = self.outline(request.path)
+        spans = symbols.spans_of(symbols.choose(outline.definitions, symbol), request.offset)
+        if not spans:
+            return DefinitionPage(outline, None)
+        first, last = spans[0]
+        limit = min(last - first + 1, request.limit or last)
+        return DefinitionPage(outline, self.read(replace(request, offset=first, limit=limit)))
 
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         return self._engine.read_bytes(self._engine.locate(self._host_path(path)), max_bytes)
@@ -172,8 +185,8 @@ class LocalOperations:
         except ToolError as error:
             raise suggestions.explain(self._engine, path, error) from None
 
-    def enclosing(self, lines: Mapping[str, Sequence[int]]) -> Sequence[Definition | None]:
-        return self._engine.enclosing([*lines.items()], cancellation.flag())
+    def grep_annotated(self, request: GrepRequest, wanted: Annotations) -> AnnotatedMatches:
+        return annotating.annotate(self._engine, self.grep(request), wanted)
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         self._engine.warm(progress, cancellation.flag())

@@ -45,4 +45,4 @@ class RenderContext(Protocol):
 
     @property
     def operations(self) -> Operations:
-        """The workspace's operations, to save output that does not fit or to look up context."""
+        """The workspace's operations, to save output that does not fit."""

@@ -1,19 +1,18 @@
 """The forms that `compact=True` gives to grep and edit, which spend fewer tokens."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from operator import attrgetter
 
 from toolroll.config import Config
-from toolroll.errors import ToolError
+from toolroll.operations import AnnotatedMatches
 from toolroll.output import Output, RenderContext, matches
 from toolroll.output.budget import size
 from toolroll.output.definitions import lines_of
 from toolroll.output.pages import Cut
-from toolroll.requests import ReadRequest
-from toolroll.results.search import Definition, GrepLine, GrepResult
+from toolroll.requests import Annotations, GrepRequest
+from toolroll.results.search import Definition, GrepLine, GrepResult, ReadResult
 
 # A search with at most this many matches shows the definitions that they name, up to these lines.
 _MAX_MATCHES_FOR_BODIES = 3
@@ -38,55 +37,48 @@ def line_chars(config: Config) -> int:
     return min(limit, _LINE_CHARS) if config.compact else limit
 
 
+def annotations(call: RenderContext, request: GrepRequest) -> Annotations:
+    """What `match_rows` needs to know about the matches of `request`."""
+    has_bodies = not (request.before or request.after or request.offset)
+    return Annotations(
+        holders=_MAX_MATCHES_FOR_HEADINGS,
+        bodies=_MAX_MATCHES_FOR_BODIES if has_bodies else 0,
+        body_lines=_MAX_BODY_LINES,
+        body_width=call.limits.grep_line_chars,
+    )
+
+
 def match_rows(
-    call: RenderContext, found: GrepResult, *, has_context: bool, offset: int
+    call: RenderContext, annotated: AnnotatedMatches, *, has_context: bool
 ) -> tuple[list[str], list[Cut]]:
     """A row for each match, which also holds its context and any heading that comes before it."""
-    holders = _holders(call, found.matches)
-    is_few = len(found.matches) <= _MAX_MATCHES_FOR_BODIES and not (found.truncated or offset)
-    if is_few and not has_context:
-        with_bodies, body_cuts = _with_bodies(call, found, holders)
+    found = annotated.found
+    places = ((match.path, match.line) for match in found.matches)
+    holders = dict(zip(places, annotated.holders, strict=False))
+    if annotated.bodies:
+        with_bodies, body_cuts = _with_bodies(found, holders, annotated.bodies)
         rows, cuts = _rows(call, with_bodies, holders, has_context=False)
         if size("\n".join(rows)) + _ROOM_FOR_NOTICES <= call.budget:
             return rows, [*cuts, *body_cuts]
     return _rows(call, found, holders, has_context=has_context)
 
 
-def _holders(call: RenderContext, lines: Sequence[GrepLine]) -> Holders:
-    """The definition that holds each of the first lines, by its path and number."""
-    wanted: dict[str, list[int]] = {}
-    places: list[tuple[str, int]] = []
-    for path, group in groupby(lines, attrgetter("path")):
-        if len(places) < _MAX_MATCHES_FOR_HEADINGS:
-            wanted[path] = [line.line for line in group]
-            places += [(path, number) for number in wanted[path]]
-    return dict(zip(places, call.operations.enclosing(wanted) if wanted else (), strict=True))
-
-
 def _with_bodies(
-    call: RenderContext, found: GrepResult, holders: Holders
+    found: GrepResult, holders: Holders, bodies: Mapping[int, ReadResult]
 ) -> tuple[GrepResult, list[Cut]]:
     """`found` with, as context, the rest of each definition whose name is on a matching line."""
     lines = {(line.path, line.line): line for line in found.matches}
     cuts = []
     for row, match in enumerate(found.matches):
-        holder = holders.get((match.path, match.line))
-        if holder is None or holder.line != match.line:
+        holder, page = holders.get((match.path, match.line)), bodies.get(row)
+        if holder is None or page is None:
             continue
-        count = min(holder.end_line - holder.line + 1, _MAX_BODY_LINES)
-        request = ReadRequest(match.path, holder.line, count, width=call.limits.grep_line_chars)
-        try:
-            page = call.operations.peek(request)
-        except ToolError as error:
-            if error.code in ("cancelled", "timeout"):
-                raise
-            continue  # The file has gone since it was searched.
         for number, text in enumerate(page.lines, page.offset):
             window = (1, page.cut[number][1]) if number in page.cut else None
             lines.setdefault(
                 (match.path, number), GrepLine(match.path, number, text, False, window)
             )
-        if (after := holder.line + count) <= holder.end_line:
+        if (after := holder.line + _MAX_BODY_LINES) <= holder.end_line:
             cuts.append((row, f"{holder.qualified_name} goes on: read {match.path} offset={after}"))
     paths = list(found.counts)
     in_order = sorted(lines.values(), key=lambda line: (paths.index(line.path), line.line))

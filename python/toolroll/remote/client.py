@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -15,12 +15,13 @@ from toolroll.concurrency import cancellation, threads
 from toolroll.concurrency.per_process import PerProcess
 from toolroll.config import StrPath, WorkspaceConfig
 from toolroll.errors import ToolError, closed_error
-from toolroll.operations import PathInfo, Proposal
+from toolroll.operations import AnnotatedMatches, DefinitionPage, PathInfo, Proposal
 from toolroll.remote import paths, protocol
 from toolroll.remote.channel import MAX_MESSAGE_BYTES, ChannelError, Kind
 from toolroll.remote.connection import Connection
 from toolroll.remote.record import Record
 from toolroll.requests import (
+    Annotations,
     ChangeRequest,
     CommandRequest,
     GlobRequest,
@@ -31,7 +32,6 @@ from toolroll.requests import (
 )
 from toolroll.results.changes import ChangeResult
 from toolroll.results.search import (
-    Definition,
     DefinitionResult,
     GlobResult,
     GrepResult,
@@ -104,9 +104,9 @@ class RemoteOperations:
             arguments = {"path": path, "offset": offset, "end": end}
             connection.amend_record(protocol.method_named("trim_read").encode_call(arguments))
 
-    def peek(self, request: ReadRequest) -> ReadResult:
-        page: ReadResult = self._query("peek", request=request)
-        return page
+    def read_definition(self, request: ReadRequest, symbol: str) -> DefinitionPage:
+        found: DefinitionPage = self._query("read_definition", request=request, symbol=symbol)
+        return found
 
     def read_bytes(self, path: StrPath, max_bytes: int) -> bytes:
         data: bytes = self._query("read_bytes", path=path, max_bytes=max_bytes)
@@ -136,9 +136,9 @@ class RemoteOperations:
         found: DefinitionResult = self._query("outline", path=path)
         return found
 
-    def enclosing(self, lines: Mapping[str, Sequence[int]]) -> Sequence[Definition | None]:
-        holders: Sequence[Definition | None] = self._query("enclosing", lines=lines)
-        return holders
+    def grep_annotated(self, request: GrepRequest, wanted: Annotations) -> AnnotatedMatches:
+        found: AnnotatedMatches = self._query("grep_annotated", request=request, wanted=wanted)
+        return found
 
     def warm(self, progress: Callable[[int, int], object] | None) -> IndexStatus:
         arguments = {"progress": progress}

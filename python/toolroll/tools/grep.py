@@ -4,12 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from toolroll.config import Config
+from toolroll.config import Config, strings
 from toolroll.output import Output, compact, definitions, matches, pages
+from toolroll.requests import GrepRequest
 from toolroll.results.search import GrepMode
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
 from toolroll.tools.search_arguments import OneOrMore, SearchArguments, explain_miss
+from toolroll.workspace import search_paths
 
 MAX_CONTEXT = 1000
 
@@ -74,38 +76,19 @@ def describe(config: Config) -> str:
 def run(call: Call, args: GrepArguments) -> Output:
     if args.mode == "definitions":
         return _find_definitions(call, args)
-    limits = call.limits
-    # Where a schema makes every argument required, a model sends 0 for those it does not need.
-    before, after = args.before, args.after
-    if not before and not after:
-        before = after = None
-    found = call.workspace.grep(
-        args.pattern,
-        path=args.path,
-        glob=args.glob,
-        types=args.type,
-        mode=args.mode,
-        ignore_case=args.ignore_case,
-        literal=args.literal,
-        multiline=args.multiline,
-        context=args.context,
-        before=before,
-        after=after,
-        limit=pages.row_limit(call, args.limit, limits.grep_matches),
-        offset=args.offset,
-        include_hidden=args.include_hidden,
-        include_ignored=args.include_ignored,
-        width=compact.line_chars(call.config),
-        max_bytes=call.budget,
-    )
-    if args.mode == "content":
-        grouped = bool(args.context or before or after)
-        if call.config.compact:
-            rows, cuts = compact.match_rows(call, found, has_context=grouped, offset=args.offset)
-        else:
-            rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
+    request = _request(call, args, args.mode)
+    grouped = bool(request.before or request.after)
+    if args.mode != "content":
+        found = call.operations.grep(request)
+        rows = matches.file_rows(found, args.mode)
+        cuts: list[pages.Cut] = []
+    elif call.config.compact:
+        annotated = call.operations.grep_annotated(request, compact.annotations(call, request))
+        found = annotated.found
+        rows, cuts = compact.match_rows(call, annotated, has_context=grouped)
     else:
-        rows, cuts = matches.file_rows(found, args.mode), []
+        found = call.operations.grep(request)
+        rows, cuts = matches.match_rows(call, found, matches.format_line, grouped=grouped)
     output = pages.search_page(
         call,
         rows,
@@ -118,6 +101,32 @@ def run(call: Call, args: GrepArguments) -> Output:
     )
     output.data = found
     return output
+
+
+def _request(call: Call, args: GrepArguments, mode: GrepMode) -> GrepRequest:
+    """Asks for no more than the call could show."""
+    before, after = args.before, args.after
+    # Where a schema makes every argument required, a model sends 0 for those it does not need.
+    if not before and not after:
+        before = after = None
+    return GrepRequest(
+        pattern=args.pattern,
+        paths=search_paths(args.path),
+        globs=strings(args.glob or ()),
+        types=strings(args.type or ()),
+        mode=mode,
+        ignore_case=args.ignore_case,
+        literal=args.literal,
+        multiline=args.multiline,
+        before=args.context if before is None else before,
+        after=args.context if after is None else after,
+        limit=pages.row_limit(call, args.limit, call.limits.grep_matches),
+        offset=args.offset,
+        include_hidden=args.include_hidden,
+        include_ignored=args.include_ignored,
+        width=compact.line_chars(call.config),
+        max_bytes=call.budget,
+    )
 
 
 def _find_definitions(call: Call, args: GrepArguments) -> Output:

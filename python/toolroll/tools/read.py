@@ -1,12 +1,11 @@
 """The read tool."""
 
-from functools import partial
-
 from pydantic import Field
 
 from toolroll.config import Config
 from toolroll.errors import ToolError
 from toolroll.output import Output, definitions, file_page
+from toolroll.requests import ReadRequest
 from toolroll.results.search import ReadResult
 from toolroll.tools.arguments import from_limits
 from toolroll.tools.definition import Call, Tool
@@ -50,9 +49,7 @@ def _read_definitions(call: Call, args: ReadArguments) -> Output:
     if not args.symbol:
         outline = call.workspace.outline(args.path)
         return definitions.outline_page(call, outline, first_line, args.limit)
-    limit = args.limit or call.limits.read_lines
-    read = partial(read_page, call, args.path)
-    return read_symbol(call, args.path, args.symbol, read, first_line, limit)
+    return read_symbol(call, _request(call, args.path, first_line, args.limit), args.symbol)
 
 
 def read_page(
@@ -78,16 +75,24 @@ def read_page(
 def _read(
     call: Call, path: str, offset: int, limit: int | None, column: int, encoding: str | None
 ) -> ReadResult:
-    """Reads no more of a file than the call could show."""
+    page = _request(call, path, offset, limit)
     return call.workspace.read(
         path,
         offset=offset,
-        limit=limit or call.limits.read_lines,
+        limit=page.limit,
         column=column,
-        width=call.limits.read_line_chars,
-        max_bytes=call.budget,
+        width=page.width,
+        max_bytes=page.max_bytes,
         encoding=encoding,
         shrink_image=True,
+    )
+
+
+def _request(call: Call, path: str, offset: int, limit: int | None) -> ReadRequest:
+    """Asks for no more of a file than the call could show."""
+    lines = limit or call.limits.read_lines
+    return ReadRequest(
+        path, offset, lines, width=call.limits.read_line_chars, max_bytes=call.budget
     )
 
 

@@ -1,17 +1,15 @@
-"""The read tool's `symbol`: choosing definitions by name, and showing their lines."""
+"""The read tool's `symbol`: showing the lines of the definitions that have a name."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from toolroll.errors import ToolError
+from toolroll.operations.symbols import choose, dotted, spans_of
 from toolroll.output import Output, file_page
 from toolroll.output.budget import notice_bytes, size
 from toolroll.output.definitions import listed
-from toolroll.results.search import Definition, DefinitionResult, ReadResult
+from toolroll.requests import ReadRequest
+from toolroll.results.search import Definition, DefinitionResult
 from toolroll.tools.definition import Call
-
-# Reads a page of the file, given its first line and its number of lines.
-PageReader = Callable[[int, int], ReadResult]
 
 # The most definitions that are compared with a missing name, and the most of it that is compared.
 _MAX_COMPARED = 5000
@@ -21,28 +19,28 @@ _SUGGESTIONS = 5
 _MIN_ROOM = 300
 
 
-def read_symbol(
-    call: Call, path: str, symbol: str, read: PageReader, first_line: int, limit: int
-) -> Output:
-    """Up to `limit` lines of the definitions of `symbol`, from the file's `first_line` on."""
-    outline = call.workspace.outline(path)
-    chosen = _choose(outline.definitions, symbol)
+def read_symbol(call: Call, request: ReadRequest, symbol: str) -> Output:
+    """Up to `request.limit` lines of the definitions of `symbol`, from `request.offset` on."""
+    outline, first_page = call.operations.read_definition(request, symbol)
+    chosen = choose(outline.definitions, symbol)
     if not chosen:
-        raise ToolError("not_found", _missing(path, symbol, outline))
+        raise ToolError("not_found", _missing(str(request.path), symbol, outline))
     notices = [f"{len(chosen)} definitions: {listed(chosen)}"] if len(chosen) > 1 else []
-    spans = [(max(first, first_line), last) for first, last in _spans(chosen) if last >= first_line]
+    spans = spans_of(chosen, request.offset)
     if not spans:
         return Output("", [f"offset is past the end of {listed(chosen)}"])
 
     room = call.budget - notice_bytes(notices)
     parts: list[Output] = []
     resume = None
+    limit = request.limit or call.limits.read_lines
     for first, last in spans:
         if parts and (room < _MIN_ROOM or limit <= 0):
             resume = first
             notices.append(f"more follow: offset={first}")
             break
-        page = read(first, min(last - first + 1, limit))
+        lines = replace(request, offset=first, limit=min(last - first + 1, limit))
+        page = first_page if first_page and not parts else call.operations.read(lines)
         if page.offset + len(page.lines) > last:
             page = replace(page, next_offset=None)
         # Keep room to say that more follow.
@@ -64,40 +62,12 @@ def read_symbol(
     )
 
 
-def _choose(definitions: Sequence[Definition], symbol: str) -> list[Definition]:
-    """The definitions that `symbol` names. Prototypes and `impl` blocks are a last resort."""
-    suffix = "." + _dotted(symbol)
-    named = [
-        each
-        for each in definitions
-        if symbol in (each.name, each.signature)
-        or f".{_dotted(each.qualified_name)}".endswith(suffix)
-    ]
-    return [each for each in named if not each.is_prototype and each.kind != "impl"] or named
-
-
-def _dotted(name: str) -> str:
-    """`name` with a dot for any language's separator, and no `()` or private `#`."""
-    return name.strip().removesuffix("()").replace("::", ".").replace(" > ", ".").replace("#", "")
-
-
-def _spans(definitions: Sequence[Definition]) -> list[tuple[int, int]]:
-    """The first and last lines of `definitions`, in order, joined where they touch."""
-    spans: list[tuple[int, int]] = []
-    for first, last in sorted((each.start_line, each.end_line) for each in definitions):
-        if spans and first <= spans[-1][1] + 1:
-            spans[-1] = (spans[-1][0], max(last, spans[-1][1]))
-        else:
-            spans.append((first, last))
-    return spans
-
-
 def _missing(path: str, symbol: str, outline: DefinitionResult) -> str:
     """The message for a symbol that the file does not define, with the nearest that it does."""
     from difflib import SequenceMatcher
 
     symbol = symbol[:_MAX_NAME_CHARS]
-    own_name = _dotted(symbol).rpartition(".")[2].lower()
+    own_name = dotted(symbol).rpartition(".")[2].lower()
     matcher = SequenceMatcher(b=own_name)
 
     def likeness(definition: Definition) -> float:
