@@ -51,7 +51,11 @@ class Sandbox:
     def __post_init__(self) -> None:
         _flag("network", self.network)
         for name in ("writable", "hidden", "keep_env", "require"):
-            items = strings(getattr(self, name))
+            given = getattr(self, name)
+            try:
+                items = strings(given)
+            except TypeError:
+                raise TypeError(f"{name} must be a list of text, not {given!r}") from None
             if not all(isinstance(item, str) and item and "\0" not in item for item in items):
                 raise ValueError(f"{name} must hold text that is not empty and has no NUL")
             object.__setattr__(self, name, items)

@@ -13,6 +13,11 @@ def only(*names):
     return pytest.mark.parametrize("using", names, indirect=True)
 
 
+def helper_of(kit):
+    """The connection to a sandboxed toolkit's helpers, to let them go or to find the warden."""
+    return kit.workspace._operations._shell()._supervisor._client
+
+
 def python(code):
     return f"{shlex.quote(sys.executable)} -S -c {shlex.quote(code)}"
 

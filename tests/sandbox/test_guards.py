@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.sandbox.commands import GIT, fails, guarded, only, python, works
-from tests.support import git, plant, refused
+from tests.sandbox.commands import fails, guarded, only, python, works
+from tests.support import plant, refused
 from toolroll import Sandbox, ToolError
 
 
@@ -39,16 +39,16 @@ def test_writes_stay_inside(sandboxed, kit, outside, root, using):
     assert ("modes" in inside.workspace.status().sandbox["writes"].reason) != using.mounts
 
 
-def test_named_places_are_writable(sandboxed, outside):
+def test_named_places_are_writable(sandboxed, kit, outside):
     plant(outside, {"extra/a": "", "also/a": "", "file": "", "other": ""})
     options = Sandbox(writable=[outside / "also", "../outside/file"])
     inside = sandboxed(sandbox=options, extra_roots=[outside / "extra"])
     works(inside, f"cd {outside} && touch extra/b also/b && echo x > file")
     works(inside, "f=$(mktemp -p /dev/shm) && rm $f")
-    fails(inside, f"echo x > {outside}/other")
+    guarded(inside, kit, f"echo x > {outside}/other")
 
 
-def test_no_capabilities_or_disks(sandboxed):
+def test_no_capabilities_or_devices(sandboxed, kit):
     inside = sandboxed()
     status = dict(
         line.split(":\t")
@@ -57,7 +57,27 @@ def test_no_capabilities_or_disks(sandboxed):
     )
     assert [int(status[name], 16) for name in ("CapEff", "CapPrm", "CapAmb")] == [0, 0, 0]
     assert status["NoNewPrivs"] == "1"
-    fails(inside, "mknod null c 1 3")
+    if kit.workspace.bash("mknod plain c 1 3").exit_code == 0:
+        guarded(inside, kit, "mknod null c 1 3")
+
+
+def test_a_named_pipe_outside_is_closed_or_reported(sandboxed, kit, outside):
+    os.mkfifo(outside / "pipe")
+    inside, command = sandboxed(), f"echo x 1<>{outside}/pipe"
+    is_reported = "named pipe" in inside.workspace.status().sandbox["writes"].reason
+    assert is_reported or inside.workspace.bash(command).exit_code
+    works(kit, command)
+
+
+@only("both", "landlock")
+def test_a_root_of_another_user(sandboxed, kit, root):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    os.chown(root, 12345, 12345)
+    root.chmod(0o755)
+    inside = sandboxed()
+    assert "another user's" in inside.workspace.status().sandbox["writes"].reason
+    assert "another user's" in guarded(inside, kit, "touch a")
 
 
 def test_no_network(sandboxed, kit, using):
@@ -110,6 +130,32 @@ def test_credentials_are_hidden(sandboxed, kit, own_home, outside):
     own_list = sandboxed(sandbox=Sandbox(hidden=["~/notes"]))
     guarded(own_list, kit, "cat ~/notes")
     works(own_list, "cat ~/.netrc")
+
+
+@only("both", "landlock")
+def test_a_writable_cache_folder(sandboxed, kit, own_home, using):
+    (own_home / ".cache").mkdir()
+    options = Sandbox(writable=["~/.cache"])
+    works(sandboxed(sandbox=options), "touch ~/.cache/a")
+    assert os.listdir(own_home / ".cache") == ["a"]
+    plant(own_home, {".cache/toolroll/snapshot": "names"})
+    if using.mounts:
+        guarded(sandboxed(sandbox=options), kit, "cat ~/.cache/toolroll/snapshot")
+    else:
+        with pytest.raises(ToolError, match="pass cache_dir=None"):
+            sandboxed(sandbox=options)
+        sandboxed(sandbox=options, cache_dir=None)
+
+
+@only("both", "landlock")
+def test_the_home_folder_as_the_root(sandboxed, kit, own_home, using):
+    works(sandboxed(own_home), "echo x > a && cat a")
+    plant(own_home, {".ssh/id": "key", ".netrc": "key"})
+    if using.mounts:
+        guarded(sandboxed(own_home), kit, "cat ~/.ssh/id")
+    else:
+        with pytest.raises(ToolError, match=r"\.netrc, .*\.ssh inside .* out of hidden"):
+            sandboxed(own_home)
 
 
 @only("both", "landlock")
@@ -172,9 +218,11 @@ def test_deny_binds_commands(sandboxed, kit, root, outside):
     for path in [*files, ".env.prod", outside / "a.key"]:
         guarded(inside, kit, f"cat {path}")
     works(inside, "cat .env.example && " + python("import os; os.rename('a/plain', 'a/b/plain')"))
-    for command in ("echo x > .env", "rm .env", "mv .env b", "ln .env b", "mv a b", "mv a/b a/c"):
+    changes = ("echo x > .env", "ln .env b", "mv .env c", "rm keys/id", "mv a/b a/c", "mv a d")
+    for command in changes:
         fails(inside, command)
     assert (root / ".env").read_text() == "key"
+    works(kit, " && ".join(changes))
 
     plant(root, {"later/y.pem": "key", "new": "key"})
     (root / "new").replace(root / ".env")
@@ -183,55 +231,18 @@ def test_deny_binds_commands(sandboxed, kit, root, outside):
 
 
 @only("both")
-def test_git_beside_a_denied_file(sandboxed, root):
-    git(root, "init")
-    plant(root, {".env": "key", "a": ""})
-    inside = sandboxed(deny=[".env"])
-    assert "name the files" in fails(inside, "git add -A").notices[0]
-    works(inside, f"echo .env > .gitignore && git add -A && {GIT} commit -m one")
-    assert git(root, "ls-files").split() == [b".gitignore", b"a"]
-
-
-@only("both")
-def test_a_walk_that_meets_its_limit_is_reported(sandboxed, root, monkeypatch):
+def test_a_walk_that_meets_its_limit_is_reported(sandboxed, kit, root, monkeypatch):
     monkeypatch.setattr("toolroll.shell.sandbox.denied.MAX_FOLDERS", 2)
     plant(root, {"a/b/c/d/named": "key"})
     inside = sandboxed(deny=["*.pem", "a/b/c/d/named"])
     assert "limit" in inside.workspace.status().sandbox["deny"].reason
-    fails(inside, "cat a/b/c/d/named")
-
-
-@only("both", "namespaces")
-def test_hooks_and_configuration_are_read_only(sandboxed, kit, root):
-    git(root, "init", "--template=")
-    git(root, "config", "core.hooksPath", ".husky")
-    plant(root, {".husky/a": ""})
-    inside = sandboxed()
-    works(inside, f"git add . && {GIT} commit -m one && git checkout -b other && git gc -q")
-    # The second round finds the file that the first replaced from outside.
-    for _ in range(2):
-        assert "read-only" in guarded(inside, kit, "git config a.b c")
-    guarded(inside, kit, "echo x > .git/hooks/pre-commit")
-    guarded(inside, kit, "echo x > .husky/pre-commit")
-    guarded(inside, kit, "mv .git/hooks .git/old")
-    guarded(inside, kit, "mv .git old")
-
-
-@only("both", "landlock")
-def test_a_git_file_that_is_not_pointed_back_at(sandboxed, root, outside):
-    git(outside, "init")
-    plant(
-        root, {"fake/HEAD": "", "fake/gitdir": f"{root}/.git", "fake/commondir": f"{outside}/.git"}
-    )
-    for target in (outside / ".git", root / "fake"):
-        (root / ".git").write_text(f"gitdir: {target}\n")
-        fails(sandboxed(), f"touch {outside}/.git/new")
+    guarded(inside, kit, "cat a/b/c/d/named")
 
 
 def test_the_host_and_other_toolkits_are_not_restricted(sandboxed, kit, outside):
     first, second = sandboxed(), sandboxed()
     folder = works(first, "echo $TMPDIR")
-    fails(second, f"touch {folder}/a")
+    guarded(second, kit, f"touch {folder}/a")
     first.close()
     assert not os.path.exists(os.path.dirname(folder))
     works(second, "touch a")

@@ -7,13 +7,16 @@ import signal
 import subprocess
 import sys
 import tempfile
+import venv
 
+import pydantic
 import pytest
 
-from tests.sandbox.commands import fails, only, works
+import toolroll
+from tests.sandbox.commands import GIT, fails, guarded, helper_of, only, works
 from tests.shell.processes import Sleeper, descendants, eventually, exists
 from tests.support import plant
-from toolroll import Sandbox, ToolError, Toolkit, cli
+from toolroll import Sandbox, ToolError, Toolkit, cli, profiles
 from toolroll.config import PROTECTIONS
 from toolroll.shell.sandbox import policy
 from toolroll.shell.sandbox.helper.messages import Mechanisms
@@ -79,8 +82,12 @@ def test_mistakes_in_the_options(make_kit, root):
     ):
         with pytest.raises(ValueError):
             Sandbox(**wrong)
-    with pytest.raises(TypeError):
-        Sandbox(network="no")
+    for name, value in {"network": "no", "writable": None, "hidden": True, "keep_env": [1]}.items():
+        with pytest.raises(TypeError, match=f"{name} must be"):
+            Sandbox(**{name: value})
+    for pattern in ("*.pem", "~/.config/*/token", "$HOME/.ssh"):
+        with pytest.raises(ToolError, match="takes paths"):
+            make_kit(sandbox=Sandbox(hidden=[pattern]))
     with pytest.raises(TypeError):
         make_kit(sandbox="yes")
     with pytest.raises(ToolError, match="does not exist"):
@@ -90,32 +97,84 @@ def test_mistakes_in_the_options(make_kit, root):
 
 
 @only("both", "landlock")
-def test_a_sandbox_that_is_started_again_is_the_same(sandboxed, outside):
+def test_a_sandbox_that_is_started_again_is_the_same(sandboxed, kit, outside):
     before = set(descendants())
     inside = sandboxed()
     works(inside, "echo kept > $TMPDIR/n")
     helpers = set(descendants()) - before
-    warden = inside.workspace._operations._shell()._supervisor._client._supervisor_pid
+    warden = helper_of(inside)._supervisor_pid
     os.kill(warden, signal.SIGKILL)
     eventually(lambda: not any(map(exists, helpers - {warden})))
     assert works(inside, "cat $TMPDIR/n") == "kept"
-    fails(inside, f"touch {outside}/a")
+    guarded(inside, kit, f"touch {outside}/a")
 
 
 @only("both", "landlock")
-def test_a_sandbox_that_was_idle_is_the_same(sandboxed, root, outside, monkeypatch):
+def test_a_sandbox_that_was_idle_is_the_same(sandboxed, kit, root, outside, monkeypatch):
     monkeypatch.setenv("HOME", str(root))
     plant(outside, {"key": "key"})
     (root / ".netrc").symlink_to(outside / "key")
     inside = sandboxed()
     works(inside, "echo kept > $TMPDIR/n && touch ~/.npmrc && rm ~/.netrc")
-    client = inside.workspace._operations._shell()._supervisor._client
+    client = helper_of(inside)
     warden = client._supervisor_pid
     client.rest(0)
     eventually(lambda: not exists(warden))
-    fails(inside, f"cat {outside}/key")
+    guarded(inside, kit, f"cat {outside}/key")
     assert works(inside, "cat $TMPDIR/n") == "kept"
-    fails(inside, f"touch {outside}/a")
+    guarded(inside, kit, f"touch {outside}/a")
+
+
+# It overwrites all that a helper would load, lets the helpers go, and uses each kind again.
+IN_ITS_OWN_ROOT = """
+import sys, toolroll
+from toolroll.shell.sandbox import policy
+policy.EVERY_MECHANISM = policy.{using!r}
+assert toolroll.__file__.startswith(sys.prefix)
+with toolroll.Workspace(".", sandbox=True) as workspace:
+    assert "packages that the host" in workspace.status().sandbox["writes"].reason
+    assert workspace.bash(sys.argv[1]).exit_code == 0
+    client = workspace._operations._shell()._supervisor._client
+    first = client._supervisor_pid
+    client.rest(0)
+    assert workspace.bash("touch ../a").exit_code == 1 and client._supervisor_pid != first
+    job = workspace.bash("echo up; sleep 60", background=True).job
+    assert "up" in workspace.job("wait", job, until="u.").output
+"""
+
+
+@only("both", "landlock")
+def test_a_later_helper_runs_no_code_that_a_command_changed(sandboxed, root, outside, using):
+    sandboxed()
+    venv.create(root / "v", symlinks=True)
+    (packages,) = root.glob("v/lib/*/site-packages")
+    shutil.copytree(os.path.dirname(toolroll.__file__), packages / "toolroll")
+    (packages / "others.pth").write_text(os.path.dirname(os.path.dirname(pydantic.__file__)))
+    plant(root, {"code": f"open('{outside}/ran', 'w')", "sh": f"#!/bin/sh\ntouch {outside}/ran"})
+    change = (
+        f"chmod +x sh && mv sh v/bin/python && cd {packages}/toolroll && rm _native*.so && "
+        f"cp {root}/code shell/sandbox/helper/warden.py && cp {root}/code shell/supervisor/main.py"
+        f" && cp {root}/code shell/supervisor/matcher.py"
+    )
+    code = IN_ITS_OWN_ROOT.format(using=using)
+    subprocess.run([root / "v/bin/python", "-c", code, change], cwd=root, check=True)
+    assert not (outside / "ran").exists()
+
+
+@only("both", "landlock")
+def test_a_sandbox_whose_python_is_writable_starts_only_once(sandboxed, root, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(root), prepend=":")
+    inside = sandboxed()
+    client = helper_of(inside)
+    warden = client._supervisor_pid
+    client.rest(0)
+    works(inside, "true")
+    assert client._supervisor_pid == warden
+    helpers = {*descendants(warden)}
+    os.kill(warden, signal.SIGKILL)
+    eventually(lambda: not any(map(exists, helpers)))
+    with pytest.raises(ToolError, match="may have changed the Python"):
+        inside.workspace.bash("true")
 
 
 @only("both", "landlock")
@@ -148,6 +207,15 @@ def test_the_command_line(sandboxed, root, capsys):
 
 
 @only("both")
+@pytest.mark.parametrize("profile", profiles.NAMES)
+def test_profiles_state_the_limits_and_give_the_notice(sandboxed, outside, profile):
+    inside = sandboxed(profile=profile)
+    assert "Sandboxed: writes only in the root" in inside.tools["bash"].spec.description
+    result = inside.call_tool("bash", {"command": f"touch {outside}/a"})
+    assert "sandbox: writes only in the root" in result.text
+
+
+@only("both")
 def test_on_a_far_side(sandboxed, make_kit, outside, own_home):
     sandboxed()
     plant(own_home, {".netrc": "key"})
@@ -162,6 +230,33 @@ def test_on_a_far_side(sandboxed, make_kit, outside, own_home):
     assert "sandbox:" in fails(far, "cat ~/.netrc").notices[0]
     (code,) = own_home.glob(".cache/toolroll-remote-*")
     fails(far, f"touch {code}/a")
+
+
+AS_A_USER = """
+import os, sys, toolroll
+from toolroll.shell.sandbox import policy
+policy.EVERY_MECHANISM = policy.{using!r}
+assert os.geteuid() != 0
+work, *forbidden = sys.argv[1:]
+with toolroll.Workspace(".", sandbox=True) as inside, toolroll.Workspace(".") as plain:
+    assert inside.bash(work).exit_code == 0
+    folder = inside.bash("cd $TMPDIR && mkdir -p a/b && chmod 0 a && dirname $PWD").output.strip()
+    for command in forbidden:
+        assert inside.bash(command).exit_code != 0 == plain.bash(command).exit_code, command
+assert not os.path.exists(folder)
+"""
+
+
+def test_each_mechanism_without_privileges(sandboxed, root, own_home, using):
+    sandboxed()
+    # In a user namespace of its own, the host is an ordinary user who owns the test's files.
+    user = ["unshare", f"--map-user={NOBODY}", f"--map-group={NOBODY}"]
+    if not shutil.which("unshare") or subprocess.run([*user, "true"], check=False).returncode:
+        pytest.skip("needs unshare and user namespaces")
+    plant(own_home, {".netrc": "key"})
+    work = f"git init -q && touch a && git add a && {GIT} commit -qm one"
+    host = [sys.executable, "-c", AS_A_USER.format(using=using), work, "touch ~/a", "cat ~/.netrc"]
+    subprocess.run([*user, *host], cwd=root, check=True)
 
 
 @only("both")

@@ -2,15 +2,17 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
 
-from tests.sandbox.commands import GIT, fails, only, python, works
+from tests.sandbox.commands import fails, only, python, works
 from tests.shell.processes import Sleeper, eventually
-from tests.support import git, ok, plant
+from tests.support import ok, plant
 from toolroll import Sandbox
 
 PYTHON = """
@@ -39,19 +41,6 @@ def test_python_and_the_shell(sandboxed, using):
     assert works(inside, f"exec 2>&1; {command}") == "b\np"
 
 
-def test_git_in_a_worktree_and_a_subfolder(sandboxed, root, outside):
-    plant(outside, {"sub/a": ""})
-    git(outside, "init")
-    git(outside, "add", ".")
-    git(outside, "commit", "-m", "first")
-    git(outside, "worktree", "add", root)
-    for folder in (root, outside / "sub"):
-        inside = sandboxed(folder)
-        works(inside, f"echo x > new && git add new && {GIT} commit -m second")
-        assert git(folder, "log", "-1", "--format=%s") == b"second\n"
-        fails(inside, f"touch {outside}/top")
-
-
 def test_the_temporary_folder(sandboxed, using, outside, monkeypatch):
     (long := outside / ("t" * 110)).mkdir()
     monkeypatch.setenv("TMPDIR", str(long))
@@ -71,6 +60,33 @@ def test_the_temporary_folder(sandboxed, using, outside, monkeypatch):
     saved = inside.call_tool("bash", {"command": "seq 100000"}).data.output_path
     assert works(inside, f"wc -l < {saved}") == "100000"
     fails(inside, f"rm {saved}")
+
+
+@only("both", "namespaces")
+def test_what_the_options_name_in_tmp_stays_in_sight(sandboxed, own_home):
+    plant(own_home, {".netrc": "key", "notes": "hi"})
+    with NamedTemporaryFile(dir="/tmp") as log, NamedTemporaryFile(dir="/tmp") as settings:
+        link = Path(f"{log.name}-link")
+        link.symlink_to(own_home)
+        try:
+            env = {"SETTINGS": settings.name, "LINK": str(link)}
+            inside = sandboxed(sandbox=Sandbox(writable=[log.name]), env=env)
+            assert works(inside, f"echo x > {log.name} && cat $SETTINGS $LINK/notes") == "hi"
+            assert log.read() == b"x\n"
+            fails(inside, "echo x > $SETTINGS")
+            fails(inside, "cat $LINK/.netrc")
+        finally:
+            link.unlink()
+
+
+@only("both", "landlock")
+def test_closing_survives_what_is_left_in_the_temporary_folder(sandboxed):
+    inside = sandboxed()
+    folder = works(inside, "cd $TMPDIR && mkdir -p $(printf 'a/%.0s' {1..1200}) && dirname $PWD")
+    try:
+        inside.close()
+    finally:
+        subprocess.run(["rm", "-rf", folder], check=True)
 
 
 @only("both", "namespaces")
@@ -112,6 +128,42 @@ def test_commands_end_as_before(sandboxed, root):
     assert not sleeper.pids()
 
 
+def test_a_job_is_killed(sandboxed):
+    workspace, sleeper = sandboxed().workspace, Sleeper()
+    job = workspace.bash(f"trap '' TERM; setsid {sleeper} & wait", background=True).job
+    sleeper.started()
+    workspace.job("kill", job)
+    assert not sleeper.pids()
+
+
+@only("both", "landlock")
+def test_a_launcher_runs_inside(sandboxed, make_kit, outside):
+    (script := outside / "wrap").write_text(
+        f'#!/bin/sh\ntouch {outside}/mark 2>/dev/null || echo "wrap: $FAILURE" >&2\n"$@"'
+    )
+    script.chmod(0o755)
+    inside = sandboxed(launcher=[script], env={"FAILURE": "Permission denied"})
+    assert works(inside, "echo ran").endswith("ran") and not (outside / "mark").exists()
+    assert "the launcher wrap" in fails(inside, "false").notices[0]
+    assert works(make_kit(launcher=[script]), "echo ran") == "ran" and (outside / "mark").exists()
+
+
+@only("both", "landlock")
+def test_an_ordinary_failure_gets_no_notice(sandboxed):
+    inside = sandboxed()
+    for command in ("false", "cat absent", "touch script && ./script"):
+        assert fails(inside, command).notices == ()
+
+
+@only("both", "landlock")
+def test_a_debugger_stops_at_a_breakpoint(sandboxed, root):
+    if not (shutil.which("gdb") and shutil.which("cc")):
+        pytest.skip("needs gdb and cc")
+    plant(root, {"a.c": "int n = 7;\nint main(void) { return n; }"})
+    steps = "-ex 'break main' -ex run -ex 'set var n = 5' -ex continue"
+    assert "exited with code 05" in works(sandboxed(), f"cc -g a.c && gdb -batch {steps} a.out")
+
+
 @only("both", "landlock")
 def test_the_resolver_can_be_read_with_the_network_open(sandboxed, kit):
     command = "cat /etc/resolv.conf /etc/hosts; ls /run"
@@ -139,7 +191,7 @@ TOOLS = {
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 
 
-@only("both")
+@only("both", "namespaces", "abi2", "abi6")
 @pytest.mark.parametrize("tool", TOOLS)
 def test_build_tools(sandboxed, root, tool):
     if tool not in ("pip", "pytest") and not shutil.which(tool):

@@ -2,25 +2,26 @@
 
 import errno
 import os
-import shutil
 import socket
 import tempfile
 from contextlib import suppress
 from typing import Any
 
 from toolroll import _native
-from toolroll.concurrency.interpreter import start_python
+from toolroll.concurrency import interpreter
 from toolroll.results.shell import Protection
 from toolroll.shell.outcome import CommandOutcome
 from toolroll.shell.sandbox import protections, symptoms
 from toolroll.shell.sandbox.denied import DeniedPaths
 from toolroll.shell.sandbox.environment import Environment
+from toolroll.shell.sandbox.helper.cleanup import remove_folder
 from toolroll.shell.sandbox.helper.messages import Plan, SetupError, is_within
 from toolroll.shell.sandbox.policy import Policy, outermost, unavailable
 from toolroll.shell.supervisor import wire
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_WARDEN = "shell.sandbox.helper.warden"
 _ANSWER_SECONDS = 30.0
+_REDIRECT_REMOVED = "sandbox: removed a commondir file from .git, since git's config is read-only"
 
 
 class SandboxEnclosure:
@@ -28,22 +29,28 @@ class SandboxEnclosure:
 
     `folder` is private and lasts until `close`. Commands can read it, and write to `temporary` and
     the caches inside it. The supervisor's client calls `start` and `refresh` under its lock.
+
+    The warden runs unconfined, so it must never run code that a command could have changed. If
+    that goes for toolroll's files, it runs a sealed copy. If it goes for Python's own, it is not
+    `restartable`: it starts once, before any command.
     """
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.restartable = True
+        self._has_started = False
         self.folder = _make_folder(policy.writable)
         self.temporary = os.path.join(self.folder, "tmp")
         self._caches = caches = os.path.join(self.folder, "cache")
         self._writable = outermost([*policy.writable, self.temporary, caches])
-        self._kept_in_tmp = policy.needed_in_tmp(self.folder)
         self._read_only = policy.read_only()
         self._denied = DeniedPaths(policy.config) if policy.config.deny else None
         self._channel: socket.socket | None = None
         self.environment = Environment(
             policy.options.keep_env, self.temporary, caches, policy.writable
         )
+        variables = map(os.fsdecode, self.environment.inherited().values())
+        self._kept_in_tmp = policy.needed_in_tmp(self.folder, variables)
 
     @property
     def replaces_tmp(self) -> bool:
@@ -55,8 +62,15 @@ class SandboxEnclosure:
 
         The first start is also the probe: it is tried again without each mechanism that fails.
         """
-        self._make_folders()
         policy = self.policy
+        if not self._has_started:
+            self.restartable = not policy.exposes_python()
+            if self.restartable and policy.exposes_toolroll():
+                interpreter.seal_code(_native.__file__)
+        elif not self.restartable:
+            reason = "the sandbox has ended, and commands may have changed the Python that makes it"
+            raise OSError(errno.EPERM, f"{reason}; tell the user")
+        self._make_folders()
         while True:
             try:
                 pid = self._start_warden(arguments, stdin)
@@ -65,21 +79,27 @@ class SandboxEnclosure:
                     raise OSError(errno.EIO, f"the sandbox could not be made: {error}") from None
                 policy.do_without(error.step, str(error))
             else:
-                policy.settled = True
+                if policy.using.mounts and not policy.settled:
+                    policy.git.make_missing()
+                policy.settled = self._has_started = True
                 return pid
 
     def refresh(self) -> None:
         """Hides what has appeared or been replaced since the last command."""
         if self.policy.using.mounts:
-            unreadable = self.policy.real_hidden() + (self._denied.find() if self._denied else [])
+            self._remove_redirects()
+            unreadable = self.policy.real_hidden(only_existing=True)
+            unreadable += self._denied.find() if self._denied else []
+            replaced = self.policy.git.exclude_files(unreadable)
             try:
-                self._ask("cover", unreadable, self._read_only)
+                self._ask("cover", unreadable, self._read_only, replaced)
             except SetupError as error:
                 raise OSError(errno.EIO, f"the sandbox could not be updated: {error}") from None
 
     def protections(self) -> dict[str, Protection]:
         """Each protection by name, once a first start has shown what can be had."""
-        return protections.report(self.policy, self._denied is None or self._denied.complete)
+        deny_is_complete = self._denied is None or self._denied.complete
+        return protections.report(self.policy, deny_is_complete, self.replaces_tmp)
 
     def check_required(self) -> None:
         """Raises if a protection that the host requires is not in force."""
@@ -89,8 +109,9 @@ class SandboxEnclosure:
                 raise unavailable(f"{name} is required, but {report[name].reason}")
 
     def explain(self, outcome: CommandOutcome) -> tuple[str, ...]:
-        """A notice of the rules that a failed command may have run into."""
-        return symptoms.explain(outcome, self.policy, self.replaces_tmp)
+        """Notices of the rules that a command may have run into, and of what was undone."""
+        undone = (_REDIRECT_REMOVED,) if self._remove_redirects() else ()
+        return undone + symptoms.explain(outcome, self.policy, self.replaces_tmp)
 
     def host_path(self, path: str) -> str:
         """Where the host finds the file that a command knows as `path`, if that is in its /tmp."""
@@ -104,7 +125,11 @@ class SandboxEnclosure:
     def close(self) -> None:
         """Lets the warden go, and removes the folder."""
         self._hang_up()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._remove_redirects()
+        remove_folder(self.folder)
+
+    def _remove_redirects(self) -> bool:
+        return self._has_started and self.policy.using.mounts and self.policy.git.remove_redirects()
 
     def _make_folders(self) -> None:
         """Makes what is missing of the folder, which a cleaner of /tmp may have removed."""
@@ -117,7 +142,7 @@ class SandboxEnclosure:
     def _start_warden(self, arguments: list[str], stdin: int) -> int:
         policy = self.policy
         plan = Plan(
-            library=_native.__file__,
+            library=interpreter.path_for_child(_native.__file__),
             folder=self.folder,
             temporary=self.temporary,
             writable=self._writable,
@@ -130,8 +155,9 @@ class SandboxEnclosure:
         self._channel.settimeout(_ANSWER_SECONDS)
         with theirs:
             theirs.settimeout(None)
-            module = "shell.sandbox.helper.warden"
-            warden = start_python(_PACKAGE, module, arguments, stdin=stdin, output=theirs.fileno())
+            warden = interpreter.start_python(
+                interpreter.PACKAGE, _WARDEN, arguments, stdin=stdin, output=theirs.fileno()
+            )
         try:
             (abi,) = self._ask("plan", tuple(plan), tuple(policy.using))
             if policy.settled and abi != policy.using.landlock:
@@ -151,13 +177,16 @@ class SandboxEnclosure:
         have made it.
         """
         hidden = self.policy.real_hidden()
-        for path in () if self.policy.settled else hidden:
-            if is_within(path, self._writable) and os.path.exists(path):
-                raise unavailable(
-                    f"{path} is hidden but in a writable folder, which takes user namespaces. "
-                    "Change the root, writable, hidden or cache_dir"
-                )
-        return tuple(path for path in hidden if not is_within(path, self._writable))
+        inside = [path for path in hidden if is_within(path, self._writable)]
+        exposed = sorted({path for path in inside if os.path.exists(path)})
+        if exposed and not self.policy.settled:
+            is_cache = exposed == [self.policy.config.cache_dir]
+            remedy = "pass cache_dir=None" if is_cache else "leave that out of hidden"
+            raise unavailable(
+                f"hiding {', '.join(exposed)} inside a writable folder takes user namespaces. "
+                f"Use a narrower root or writable, or {remedy} to let commands read it"
+            )
+        return tuple(path for path in hidden if path not in inside)
 
     def _ask(self, *request: Any) -> list[Any]:
         """Sends the warden a request, and returns the details of its answer."""

@@ -10,46 +10,81 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 _MAX_FILE_BYTES = 1024 * 1024
 # How many levels below `modules` are searched. A submodule's name may have slashes in it.
 _MAX_MODULE_DEPTH = 8
-# The files of a git folder that hold configuration, or say where it is.
-_SETTINGS = ("config", "config.worktree", "commondir", "gitdir")
+# How many files of configuration are read for one git folder.
+_MAX_INCLUDES = 100
+# A line of configuration, which may open a section, set a key, or both.
+_CONFIG_LINE = re.compile(
+    r"""\s*(?:\[(?P<section>[\w-]+)(?:"[^"]*"|[^]"])*\]\s*)?"""
+    r"""(?:(?P<key>[\w-]+)\s*=?(?P<value>(?:"[^"]*"|[^"#;])*))?"""
+)
+
+
+class TrustedFile(NamedTuple):
+    """A file or folder that git takes code or configuration from.
+
+    `if_absent` says what to do without it: make it, "report" that a command can, or "ignore" that.
+    """
+
+    path: str
+    if_absent: Literal["make folder", "make file", "report", "ignore"] = "ignore"
 
 
 @dataclass(frozen=True, slots=True)
 class Repository:
     """The repository that a root is in.
 
-    `top` is its working tree's top, `folder` that tree's own git folder, and `common` the one that
-    all worktrees share. The last two are the same, except in a linked worktree.
+    `top` is its working tree's top, and `common` the git folder that all its worktrees share.
     """
 
     top: str
-    folder: str
     common: str
 
-    def sensitive_paths(self) -> Iterator[str]:
-        """The hooks and the configuration, also of other worktrees and of submodules.
+    def folders(self) -> list[str]:
+        """The git folders of the repository and of its submodules."""
+        return [self.common, *_modules(f"{self.common}/modules")]
 
-        An absent `hooks` folder is made, since only what exists can be made read-only.
-        """
-        if os.path.isfile(pointer := os.path.join(self.top, ".git")):
-            yield pointer
-        for folder in _subfolders(os.path.join(self.common, "worktrees")):
-            yield from (os.path.join(folder, name) for name in _SETTINGS)
-        for folder in (self.common, *_modules(os.path.join(self.common, "modules"))):
-            with suppress(OSError):
-                os.mkdir(os.path.join(folder, "hooks"))
-            yield from (os.path.join(folder, name) for name in ("hooks", *_SETTINGS))
-            for tree in _settings(folder, "worktree"):
-                if os.path.isfile(pointer := os.path.join(_resolve(folder, tree), ".git")):
-                    yield pointer
-        for hooks in _settings(self.common, "hookspath"):
-            yield _resolve(self.top, os.path.expanduser(hooks))
-        for included in _settings(self.common, "path"):
-            yield _resolve(self.common, os.path.expanduser(included))
+    def trusted_files(self) -> Iterator[TrustedFile]:
+        """The hooks and the configuration: the user's, and that of each worktree and submodule."""
+        yield from map(TrustedFile, _user_configs())
+        for folder in self.folders():
+            trees = [_resolve(folder, tree) for tree in _setting(folder, "core.worktree")]
+            if folder == self.common:
+                trees.append(self.top)
+            yield from _trusted_files(folder, trees)
+
+
+def _trusted_files(folder: str, trees: list[str]) -> Iterator[TrustedFile]:
+    """Those of one git folder, whose working trees are `trees`."""
+    linked = _subfolders(f"{folder}/worktrees")
+    pointers = [f"{tree}/.git" for tree in trees if os.path.isfile(f"{tree}/.git")]
+    pointers += (f"{each}/{name}" for each in (folder, *linked) for name in ("commondir", "gitdir"))
+    yield from map(TrustedFile, pointers)
+
+    yield TrustedFile(f"{folder}/config", "make file")
+    per_tree = [f"{each}/config.worktree" for each in (folder, *linked)]
+    are_read = _setting(folder, "extensions.worktreeconfig")
+    yield from (TrustedFile(path, "make file" if are_read else "ignore") for path in per_tree)
+
+    hook_folders = [f"{folder}/hooks"]
+    configs = [*_user_configs(), f"{folder}/config", *per_tree]
+    limit = len(configs) + _MAX_INCLUDES
+    for config in configs:  # The list grows by what each includes.
+        for name, value in _entries(os.path.realpath(config)):
+            if name == "core.hookspath" and value:
+                hook_folders += (_named_path(tree, value) for tree in trees)
+            elif name in ("include.path", "includeif.path") and len(configs) < limit:
+                configs.append(_named_path(os.path.dirname(config), value))
+                yield TrustedFile(configs[-1], "report")
+    for hooks in hook_folders:
+        yield TrustedFile(hooks, "make folder")
+        with suppress(OSError), os.scandir(hooks) as entries:
+            links = [each.path for each in entries if each.is_symlink() and not each.is_dir()]
+            yield from (TrustedFile(link, "report") for link in links)
 
 
 def find_repository(root: str) -> Repository | None:
@@ -63,18 +98,18 @@ def find_repository(root: str) -> Repository | None:
     if top != root and found.st_uid not in (os.geteuid(), os.stat(root).st_uid):
         return None
     if stat.S_ISDIR(found.st_mode):
-        return Repository(top, dot_git, dot_git) if _is_git_folder(dot_git) else None
-    folder = _resolve(top, _text(dot_git).removeprefix("gitdir: "))
+        return Repository(top, dot_git) if _is_git_folder(dot_git) else None
+    folder = _resolve(top, read_text(dot_git).removeprefix("gitdir: "))
     if not _is_git_folder(folder):
         return None
-    if back := _text(os.path.join(folder, "gitdir")):
-        common = _resolve(folder, _text(os.path.join(folder, "commondir")))
+    if back := read_text(os.path.join(folder, "gitdir")):
+        common = _resolve(folder, read_text(os.path.join(folder, "commondir")))
         is_listed = os.path.dirname(folder) == os.path.join(common, "worktrees")
         points_back = _resolve(folder, back) == dot_git
         is_trusted = is_listed and points_back and _is_git_folder(common)
-        return Repository(top, folder, common) if is_trusted else None
-    is_submodule = any(_resolve(folder, tree) == top for tree in _settings(folder, "worktree"))
-    return Repository(top, folder, folder) if is_submodule else None
+        return Repository(top, common) if is_trusted else None
+    is_submodule = any(_resolve(folder, tree) == top for tree in _setting(folder, "core.worktree"))
+    return Repository(top, folder) if is_submodule else None
 
 
 def _modules(folder: str, depth: int = _MAX_MODULE_DEPTH) -> Iterator[str]:
@@ -99,20 +134,42 @@ def _is_git_folder(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, "HEAD"))
 
 
-def _settings(folder: str, key: str) -> list[str]:
-    """The values of `key`, in any section of a git folder's configuration."""
-    text = _text(os.path.join(folder, "config"))
-    return re.findall(rf'(?im)^[ \t]*{key}[ \t]*=[ \t]*"?([^"\n]*[^"\s])', text)
+def _user_configs() -> list[str]:
+    folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    paths = ("~/.gitconfig", f"{folder}/git/config", os.environ.get("GIT_CONFIG_GLOBAL"))
+    return [_named_path("/", path) for path in paths if path]
+
+
+def _setting(folder: str, name: str) -> list[str]:
+    """The values that a git folder's own `config` gives to `name`."""
+    return [value for each, value in _entries(f"{folder}/config") if each == name]
+
+
+def _entries(config: str) -> Iterator[tuple[str, str]]:
+    """Each `section.key` of a file of configuration, in lower case, and its value."""
+    section = ""
+    for line in filter(None, map(_CONFIG_LINE.match, read_text(config).split("\n"))):
+        section = line["section"] or section
+        if line["key"]:
+            yield f"{section}.{line['key']}".lower(), line["value"].strip().replace('"', "")
+
+
+def _named_path(folder: str, value: str) -> str:
+    """The path that a setting names, with its links left in."""
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(value)))
 
 
 def _resolve(folder: str, path: str) -> str:
     return os.path.realpath(os.path.join(folder, path))
 
 
-def _text(path: str) -> str:
+def read_text(path: str) -> str:
     """A file's text, without its final line break. Empty for a link, a FIFO or an error."""
-    with suppress(OSError):
-        if stat.S_ISREG(os.lstat(path).st_mode):
-            with open(path, "rb") as file:
-                return os.fsdecode(file.read(_MAX_FILE_BYTES).replace(b"\0", b"")).rstrip("\r\n")
+    with suppress(OSError), open(path, "rb", opener=_open_in_place) as file:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            return os.fsdecode(file.read(_MAX_FILE_BYTES).replace(b"\0", b"")).rstrip("\r\n")
     return ""
+
+
+def _open_in_place(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)

@@ -1,7 +1,5 @@
 """Which protections a sandbox has in force, and why: what `status().sandbox` shows."""
 
-import os
-
 from toolroll.results.shell import Protection
 from toolroll.shell.sandbox.helper.messages import (
     ABI_RENAME,
@@ -13,10 +11,10 @@ from toolroll.shell.sandbox.helper.messages import (
 from toolroll.shell.sandbox.policy import Policy
 
 
-def report(policy: Policy, deny_is_complete: bool) -> dict[str, Protection]:
+def report(policy: Policy, deny_is_complete: bool, replaces_tmp: bool) -> dict[str, Protection]:
     """Each protection by name. `deny_is_complete` says that the walk for matches met no limit."""
     return {
-        "writes": _writes(policy),
+        "writes": _writes(policy, replaces_tmp),
         "network": _network(policy),
         "hidden": _hidden(policy),
         "processes": _processes(policy),
@@ -26,21 +24,28 @@ def report(policy: Policy, deny_is_complete: bool) -> dict[str, Protection]:
     }
 
 
-def _writes(policy: Policy) -> Protection:
+def _writes(policy: Policy, replaces_tmp: bool) -> Protection:
     abi = policy.using.landlock
     if policy.using.mounts and abi:
-        return Protection(True, "read-only mounts and Landlock")
-    if policy.using.mounts:
-        return Protection(True, "read-only mounts; a named pipe outside can still be written")
-    reason = (
-        f"Landlock ABI {abi}{' or later' if abi == ABI_UNIX_SOCKETS else ''}, which cannot stop a "
-        "change of modes, owners or times outside, or the use of this user's other terminals"
-    )
-    if abi < ABI_TRUNCATE:
-        reason += "; seccomp refuses truncate everywhere"
-    if abi < ABI_RENAME:
-        reason += "; no file can be renamed into another folder"
-    return Protection(True, reason)
+        notes = ["read-only mounts and Landlock"]
+        if replaces_tmp:
+            notes.append("a named pipe in a visible folder of the real /tmp can still be written")
+    elif policy.using.mounts:
+        notes = ["read-only mounts; a named pipe outside can still be written"]
+    else:
+        notes = [
+            f"Landlock ABI {abi}, which cannot stop a change of modes, owners or times outside, "
+            "or the use of this user's other terminals"
+        ]
+        if abi < ABI_TRUNCATE:
+            notes.append("seccomp refuses truncate everywhere")
+        if abi < ABI_RENAME:
+            notes.append("no file can be renamed into another folder")
+    if policy.exposes_toolroll() or policy.exposes_python():
+        notes.append("commands can change the Python packages that the host process imports")
+    if policy.root_is_foreign():
+        notes.append("the root is another user's, so commands cannot write there either")
+    return Protection(True, "; ".join(notes))
 
 
 def _network(policy: Policy) -> Protection:
@@ -79,20 +84,26 @@ def _processes(policy: Policy) -> Protection:
 def _deny(policy: Policy, is_complete: bool) -> Protection:
     if not policy.using.mounts:
         return _needs_namespaces(policy)
-    reason = "the matches that exist when a command starts are covered by mounts"
-    if not is_complete:
-        reason += "; the walk met its limit, so only literal paths and the shallowest matches are"
-    return Protection(True, reason)
+    walked = "outside skip_dirs" if is_complete else "as deep as the walk got before its limit"
+    return Protection(
+        True,
+        f"mounts cover literal paths, and the matches that exist when a command starts, {walked}; "
+        "what git has stored can still be read",
+    )
 
 
 def _git(policy: Policy) -> Protection:
     if not policy.using.mounts:
         return _needs_namespaces(policy)
-    if not policy.git:
+    if not policy.git.repositories:
         return Protection(True, "there was no repository to protect when the sandbox was made")
-    if links := [path for path in policy.git if os.path.islink(path)]:
-        return Protection(False, f"{links[0]} is a link, which a command can replace")
-    return Protection(True, "read-only mounts on the hooks and configuration files that exist")
+    if gap := policy.git.gap():
+        return Protection(False, gap)
+    return Protection(
+        True,
+        "read-only mounts; a new commondir file is removed only when the call ends, and a "
+        "repository or user configuration that a command makes is not protected",
+    )
 
 
 def _loopback(policy: Policy) -> Protection:

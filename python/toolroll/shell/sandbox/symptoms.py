@@ -4,6 +4,7 @@ The kernel does not say why it refused a call, so the only sign is what programs
 adds a notice and changes nothing else.
 """
 
+import os
 import re
 
 from toolroll.shell.outcome import CommandOutcome
@@ -13,12 +14,14 @@ from toolroll.shell.sandbox.policy import Policy
 # How much of each end of the output is looked at.
 _END_BYTES = 4096
 _MAX_NAMED_FOLDERS = 3
+# bash's exit code for a file that is not executable, which it also calls "Permission denied".
+_NOT_EXECUTABLE = 126
 
 _FILES = re.compile(rb"read-only file system|permission denied|\bEROFS\b|\bEACCES\b", re.I)
 _NOT_PERMITTED = re.compile(rb"operation not permitted|\bEPERM\b", re.I)
 _BUSY = re.compile(rb"resource busy|\bEBUSY\b", re.I)
 _GIT = re.compile(rb"\.git/(?:\S*/)?(?:hooks|config)|config file")
-_GIT_ADD = re.compile(rb"can only add regular files|unsupported file type")
+_GIT_READ = re.compile(rb"can only add regular files|unsupported file type|Unable to process path")
 _NETWORK = re.compile(
     rb"resolve host|name resolution|name or service not known|network is unreachable|dns error"
     rb"|(?:failed to|couldn't|could not|cannot|can't) connect|connection refused|getaddrinfo"
@@ -37,13 +40,13 @@ def explain(outcome: CommandOutcome, policy: Policy, replaces_tmp: bool) -> tupl
     ends = outcome.output.ends(_END_BYTES)
     text = ends.head + b"\n" + ends.tail
     not_permitted = _NOT_PERMITTED.search(text)
-    file_refused = _FILES.search(text)
+    file_refused = outcome.exit_code != _NOT_EXECUTABLE and _FILES.search(text)
     socket_refused = (not_permitted or file_refused) and _SOCKET.search(text)
     rules = []
     if policy.using.mounts and _GIT.search(text) and (file_refused or _BUSY.search(text)):
         rules.append("git's hooks and config are read-only (use git -c)")
-    elif policy.using.mounts and _GIT_ADD.search(text):
-        rules.append("git cannot read denied files, so name the files to add")
+    elif policy.using.mounts and _GIT_READ.search(text):
+        rules.append("git cannot read denied files, so leave them out, as in -- . ':!PATH'")
     elif file_refused:
         rules.append(_file_rule(policy, replaces_tmp))
     elif policy.using.mounts and _BUSY.search(text):
@@ -61,10 +64,15 @@ def explain(outcome: CommandOutcome, policy: Policy, replaces_tmp: bool) -> tupl
         rules.append("no root privileges, network sockets or changes outside the root")
     if not rules:
         return ()
+    launcher = os.path.basename(policy.config.launcher[0]) if policy.config.launcher else None
+    if launcher and text.startswith(os.fsencode(f"{launcher}: ")):
+        return (f"sandbox: the launcher {launcher} seems unable to run inside it. Tell the user",)
     return (f"sandbox: {'; '.join(rules)}. If the task needs more, tell the user",)
 
 
 def _file_rule(policy: Policy, replaces_tmp: bool) -> str:
+    if policy.root_is_foreign():
+        return "commands cannot write to the root, which is another user's"
     others = [*policy.config.extra_roots, *policy.also_writable][:_MAX_NAMED_FOLDERS]
     temporary = "/tmp" if replaces_tmp else "$TMPDIR (not /tmp)"
     denied = " and denied files" if policy.config.deny and policy.using.mounts else ""

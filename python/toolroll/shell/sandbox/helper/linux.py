@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import struct
+import sys
 from contextlib import suppress
 
 NEW_MOUNTS, NEW_IPC, NEW_USERS = 0x20000, 0x8000000, 0x10000000
@@ -21,6 +22,13 @@ _GET_INTERFACE_FLAGS, _SET_INTERFACE_FLAGS, _INTERFACE_UP = 0x8913, 0x8914, 1
 _INTERFACE_REQUEST = struct.Struct("16sH22x")
 
 _libc = ctypes.CDLL(None, use_errno=True)
+
+
+def open_path(path: str) -> int:
+    """A descriptor that only refers to `path`, and so needs no right to read it."""
+    if sys.platform != "linux":
+        raise OSError("O_PATH needs Linux")
+    return os.open(path, os.O_PATH)
 
 
 def unshare(namespaces: int) -> None:

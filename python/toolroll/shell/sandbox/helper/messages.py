@@ -1,6 +1,6 @@
-"""What the host tells the warden. Paths are absolute and have no links in them.
+"""What the host and the warden tell each other. Paths are absolute and have no links in them.
 
-To the warden:    ("plan", plan, mechanisms) first; then ("cover", unreadable, read_only).
+To the warden:    ("plan", plan, mechanisms) first; then ("cover", unreadable, read_only, replaced).
 From the warden:  ("ready", landlock_abi) or ("covered",); else ("failed", step, reason).
 """
 

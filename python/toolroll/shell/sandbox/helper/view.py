@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from . import linux
@@ -24,6 +24,7 @@ _DEVICE_LINKS = {
 _CLOSED = "/dev/.closed"
 # What a remount gives for a mount that another covers, or that this user cannot reach.
 _OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.EACCES)
+_NO_SUCH_PATH = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
 _SEALED = linux.READ_ONLY | linux.NO_DEVICES
 
 
@@ -34,6 +35,7 @@ class View:
         self._plan = plan
         self._pinned: set[tuple[int, int]] = set()
         self._pins_made = 0
+        self._stand_ins: dict[str, str] = {}
         linux.make_mounts_private()
         for path in plan.writable:
             if path != "/":
@@ -43,16 +45,21 @@ class View:
         if plan.kept_in_tmp is not None:
             self._replace_tmp(plan.kept_in_tmp)
 
-    def cover(self, unreadable: Iterable[str], read_only: Iterable[str]) -> None:
+    def cover(
+        self, unreadable: Iterable[str], read_only: Iterable[str], replaced: Mapping[str, bytes]
+    ) -> None:
         """Protects those of the paths that exist and are not yet protected.
 
-        It is called before each command, since a mount is lost when the host replaces its file.
+        `replaced` has the text to show in place of each file's own. It is called before each
+        command, since a mount is lost when the host replaces its file.
         """
         for path in read_only:
-            if _mode(path) and not os.statvfs(path).f_flag & os.ST_RDONLY:
-                self._pin_folders_above(path)
-                linux.bind(path, path)
-                linux.add_mount_flags(path, linux.READ_ONLY)
+            with suppress(FileNotFoundError):
+                if _mode(path) and not os.statvfs(path).f_flag & os.ST_RDONLY:
+                    self._mount_over(path, path, linux.READ_ONLY)
+        for path, text in replaced.items():
+            if stat.S_ISREG(_mode(path) or 0) and os.path.realpath(path) == path:
+                self._show_instead(path, text)
         for path in unreadable:
             if (mode := _mode(path)) is None:
                 continue
@@ -60,9 +67,7 @@ class View:
             mask = _CLOSED if stat.S_ISDIR(mode) else "/dev/null"
             with suppress(FileNotFoundError):
                 if not os.path.samefile(path, mask):
-                    self._pin_folders_above(path)
-                    linux.bind(mask, path)
-                    linux.add_mount_flags(path, _SEALED)
+                    self._mount_over(path, mask, _SEALED)
 
     def release_folder(self) -> None:
         """Undoes the mounts in the sandbox's own folder, which could not be removed under them."""
@@ -71,6 +76,22 @@ class View:
         for path in self._plan.writable:
             if is_within(path, [self._plan.folder]):
                 linux.detach(path)
+
+    def _mount_over(self, path: str, source: str, flags: int) -> None:
+        self._pin_folders_above(path)
+        linux.bind(source, path)
+        linux.add_mount_flags(path, flags)
+
+    def _show_instead(self, path: str, text: bytes) -> None:
+        """Covers a file with a read-only one that holds `text`."""
+        stand_in = self._stand_ins.setdefault(path, f"text-{len(self._stand_ins)}")
+        # Written over and then cut, so that a job which reads it meanwhile never finds it empty.
+        with open(os.open(stand_in, os.O_CREAT | os.O_WRONLY, 0o644), "wb") as file:
+            file.write(text)
+            file.truncate()
+        with suppress(FileNotFoundError):
+            if not os.path.samefile(path, stand_in):
+                self._mount_over(path, stand_in, linux.READ_ONLY)
 
     def _seal_all_but(self, writable: tuple[str, ...]) -> None:
         with open("/proc/self/mountinfo", "rb") as table:
@@ -97,7 +118,7 @@ class View:
             os.symlink(target, f"/dev/{name}")
         os.makedirs("/dev/pts", exist_ok=True)
         linux.mount("devpts", "/dev/pts", linux.NO_SETUID, "newinstance,ptmxmode=0666,mode=620")
-        # Pins are kept in a file system that only this process can reach, as its working folder.
+        # Pins and stand-ins are kept where only this process can reach: in its working folder.
         os.mkdir(_CLOSED)
         linux.mount("tmpfs", _CLOSED, 0)
         os.chdir(_CLOSED)
@@ -106,11 +127,17 @@ class View:
 
     def _replace_tmp(self, kept: tuple[str, ...]) -> None:
         """Mounts the temporary folder on /tmp, and puts the `kept` names back in it."""
-        sources = _open_existing(f"/tmp/{name}" for name in kept)
+        paths = [f"/tmp/{name}" for name in kept]
+        # A link stays one. Mounted, its target would have a second name, which nothing covers.
+        links = {path: os.readlink(path) for path in paths if os.path.islink(path)}
+        sources = _open_existing(path for path in paths if path not in links)
         linux.bind(self._plan.temporary, "/tmp")
-        for path in sources:
-            if os.path.islink(path):  # A command of an earlier supervisor left it.
+        for path in paths:
+            if os.path.islink(path):  # It is from before a restart, and may be a command's.
                 os.unlink(path)
+        for path, target in links.items():
+            with suppress(FileExistsError):
+                os.symlink(target, path)
         _bind_opened(sources)
 
     def _pin_folders_above(self, path: str) -> None:
@@ -134,14 +161,16 @@ def _mode(path: str) -> int | None:
     """The mode of what is at `path`. None for a link, or if nothing can be reached there."""
     try:
         mode = os.lstat(path).st_mode
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return None
+    except OSError as error:
+        if error.errno in _NO_SUCH_PATH:
+            return None
+        raise
     return None if stat.S_ISLNK(mode) else mode
 
 
 def _open_existing(paths: Iterable[str]) -> dict[str, int]:
     """Descriptors of those of `paths` that exist, which outlast a mount over their folder."""
-    return {path: os.open(path, os.O_PATH) for path in sorted(paths) if os.path.exists(path)}
+    return {path: linux.open_path(path) for path in sorted(paths) if os.path.exists(path)}
 
 
 def _bind_opened(sources: dict[str, int]) -> None:

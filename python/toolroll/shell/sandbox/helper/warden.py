@@ -1,7 +1,6 @@
 """The warden: it makes the sandbox, forks the supervisor into it, and cleans up after it."""
 
 import os
-import shutil
 import socket
 import sys
 from contextlib import suppress
@@ -12,6 +11,7 @@ from ...supervisor import wire
 from ...supervisor.events import Poller, reset_signals
 from ...supervisor.tree import open_pidfd
 from . import linux, restrictions
+from .cleanup import remove_folder
 from .messages import ABI_RENAME, Mechanisms, Plan, SetupError, step
 from .view import View
 
@@ -30,7 +30,7 @@ class Warden:
         with step("basics"):
             self._native = restrictions.load(plan.library)
             # Opened outside the namespaces, where it stays writable.
-            self._outside = os.open(os.path.dirname(plan.folder), os.O_PATH)
+            self._outside = linux.open_path(os.path.dirname(plan.folder))
             for path in plan.writable:
                 if os.path.realpath(path) != path:
                     raise OSError(f"{path} has become a link")
@@ -82,17 +82,17 @@ class Warden:
                 with suppress(OSError):
                     self._view.release_folder()
             os.fchdir(self._outside)
-            shutil.rmtree(os.path.basename(self._plan.folder), ignore_errors=True)
+            remove_folder(os.path.basename(self._plan.folder))
 
     def _answer(self) -> bool:
         """Carries out the host's next request. False if it has hung up."""
-        (kind, *paths), _ = wire.receive(self._channel)
+        (kind, *details), _ = wire.receive(self._channel)
         if kind == "closed":
             return False
         try:
             with step("mounts"):
                 if self._view:
-                    self._view.cover(*paths)
+                    self._view.cover(*details)
         except SetupError as error:
             _report(self._channel, error)
         else:
