@@ -28,7 +28,6 @@ def using(request, monkeypatch):
 
 @pytest.fixture
 def usual_options():
-    """Never a remote toolkit, whose far side would not be held to `using`."""
     return {"limits": Limits(kill_grace_seconds=0.2)}
 
 
@@ -43,6 +42,12 @@ def sandboxed(make_kit, using, root):
             if "it needs Landlock" in error.message:
                 pytest.skip(error.message)
             raise
+        if kit.config.remote:  # A far side is not held to `using`, and takes every mechanism.
+            report = kit.workspace.status().sandbox
+            has_namespaces = report["deny"].enforced and report["loopback"].enforced
+            if not has_namespaces or "Landlock keeps" not in report["network"].reason:
+                pytest.skip("this machine lacks a mechanism")
+            return kit
         made = kit.workspace._operations._sandbox().policy
         if made.missing or made.using.landlock != using.landlock:
             pytest.skip(f"this machine gives only {made.using}")

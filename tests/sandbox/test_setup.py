@@ -157,7 +157,7 @@ def test_a_later_helper_runs_no_code_that_a_command_changed(sandboxed, root, out
         f" && cp {root}/code shell/supervisor/matcher.py"
     )
     code = IN_ITS_OWN_ROOT.format(using=using)
-    subprocess.run([root / "v/bin/python", "-c", code, change], cwd=root, check=True)
+    subprocess.run([root / "v/bin/python", "-Ec", code, change], cwd=root, check=True)
     assert not (outside / "ran").exists()
 
 
