@@ -6,6 +6,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import time
+import zlib
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,7 +16,6 @@ import pytest
 from tests.remote import sshd
 from tests.support import linux_only, ok, plant
 from toolroll import Limits, ToolError, Toolkit
-from toolroll.concurrency.per_process import PerProcess
 from toolroll.remote import bundle, loader
 
 PYTHON = os.path.realpath(sys.executable)
@@ -143,6 +145,15 @@ def test_the_code_is_kept_privately_sent_once_and_mended(make_kit, own_home, mon
     assert works(make_kit(remote=prefix)) and len(sent) == 2
 
 
+def test_the_code_is_compressed_for_a_slow_pipe():
+    pieces = bundle.pieces()
+    sent = [next(pieces)]
+    time.sleep(0.1)
+    sent += pieces
+    assert b"".join(map(zlib.decompress, sent)) == bundle._archive()
+    assert sum(map(len, sent)) < len(bundle._archive()) / 2
+
+
 @pytest.fixture
 def venv(tmp_path):
     folder = tmp_path / "venv"
@@ -161,7 +172,8 @@ def test_an_extension_that_does_not_load_gives_way_to_an_installed_one(
 ):
     files = {**bundle._files(), loader.EXTENSION: b"for a later glibc"}
     monkeypatch.setattr(bundle, "_files", lambda: files)
-    monkeypatch.setattr(bundle, "_pieces", PerProcess(list))
+    for name in ("_archive", "_compressed"):
+        monkeypatch.setattr(bundle, name, cache(getattr(bundle, name).__wrapped__))
     monkeypatch.setattr(bundle, "digest", lambda: "foreign")
     options = {"remote": ["env"], "remote_python": f"{venv}/bin/python"}
     (packages,) = venv.glob("lib/*/site-packages")

@@ -2,22 +2,20 @@
 
 import io
 import os
+import time
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import Future
 from functools import cache
 from pathlib import Path
 
 from toolroll import _native
-from toolroll.concurrency.per_process import PerProcess
 from toolroll.remote import loader
 
 _PACKAGE = Path(__file__).parent.parent
-# The zip file is compressed in pieces, on several threads, while the first ones are on their way.
-_PIECE_BYTES = 1024 * 1024
-_THREADS = 4
-
-_pieces: PerProcess[list[Future[bytes]]] = PerProcess(list)
+_PIECE_BYTES = 256 * 1024
+# A pipe is slow once it is this far behind one that takes as many bytes a second as zlib does.
+_LAG_SECONDS = 0.05
+_COMPRESSION_SPEED = 80_000_000
 
 
 def version() -> str:
@@ -42,31 +40,38 @@ def digest() -> str:
 
 
 def pieces() -> Iterator[bytes]:
-    """The zip file, in compressed pieces. They are made once, when some far side lacks them."""
-    made = _pieces.get()
-    if not made:
-        made[:] = _start_compressing(_archive())
-    return (piece.result() for piece in made.copy())
+    """The zip file in zlib's format, a piece at a time. Take each when the one before has gone.
+
+    Compressing takes longer than a local pipe does, so it begins only if the pipe falls behind.
+    """
+    data = _archive()
+    began = time.monotonic()
+    is_slow = False
+    for start in range(0, len(data), _PIECE_BYTES):
+        is_slow = is_slow or time.monotonic() - began > _LAG_SECONDS + start / _COMPRESSION_SPEED
+        yield _compressed(start) if is_slow else zlib.compress(_piece(start), 0)
 
 
-def _start_compressing(data: memoryview) -> list[Future[bytes]]:
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(_THREADS, "toolroll-remote-compress")
-    starts = range(0, len(data), _PIECE_BYTES)
-    futures = [pool.submit(zlib.compress, data[at : at + _PIECE_BYTES], 1) for at in starts]
-    pool.shutdown(wait=False)
-    return futures
+@cache
+def _compressed(start: int) -> bytes:
+    return zlib.compress(_piece(start), 1)
 
 
-def _archive() -> memoryview:
+def _piece(start: int) -> bytes:
+    return _archive()[start : start + _PIECE_BYTES]
+
+
+@cache
+def _archive() -> bytes:
+    """The zip file, without compression. It is made only if some far side lacks it."""
     import zipfile
 
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as zipped:
         for name, content in _files().items():
-            zipped.writestr(name, content)
-    return buffer.getbuffer()
+            # With no date, so that threads which race to make it get the same bytes.
+            zipped.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()
 
 
 def _files() -> dict[str, bytes]:
