@@ -195,6 +195,7 @@ def test_an_extension_that_does_not_load_gives_way_to_an_installed_one(
         ("Linux x86_64", None, "from its musllinux x86_64 wheel"),
         ("Linux aarch64", "glibc 2.17", "from its manylinux2014 aarch64 wheel"),
         ("Linux aarch64", "glibc 2.12", "from source"),
+        ("Linux aarch64", None, "from source"),
         ("Linux riscv64", "glibc 2.39", "from source"),
         ("Darwin arm64", None, "from source"),
     ],

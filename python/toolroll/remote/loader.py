@@ -26,9 +26,9 @@ EXTENSION = "toolroll/_native.abi3.so"
 LENGTH_BYTES = 4
 # The systems for which there is a wheel, with the words by which to know its name.
 _WHEELS = {
-    f"Linux {cpu} {library}": f"{tag} {cpu}"
-    for cpu in ("x86_64", "aarch64")
-    for library, tag in (("glibc", "manylinux2014"), ("musl", "musllinux"))
+    "Linux x86_64 glibc": "manylinux2014 x86_64",
+    "Linux x86_64 musl": "musllinux x86_64",
+    "Linux aarch64 glibc": "manylinux2014 aarch64",
 }
 _OLDEST_GLIBC = (2, 17)
 # The list of a bundle's files, by which one that a cleaner has thinned out is noticed.
