@@ -17,6 +17,7 @@ from tests.sandbox.commands import GIT, fails, guarded, helper_of, only, works
 from tests.shell.processes import Sleeper, descendants, eventually, exists
 from tests.support import plant
 from toolroll import Sandbox, ToolError, Toolkit, cli, profiles
+from toolroll.adapters import anthropic, openai
 from toolroll.config import PROTECTIONS
 from toolroll.shell.sandbox import policy
 from toolroll.shell.sandbox.helper.messages import Mechanisms
@@ -213,6 +214,16 @@ def test_profiles_state_the_limits_and_give_the_notice(sandboxed, outside, profi
     assert "Sandboxed: writes only in the root" in inside.tools["bash"].spec.description
     result = inside.call_tool("bash", {"command": f"touch {outside}/a"})
     assert "sandbox: writes only in the root" in result.text
+
+
+@only("both")
+def test_the_shell_tools_of_providers_give_the_notice(sandboxed, outside):
+    inside, command = sandboxed(), f"touch {outside}/a"
+    use = {"type": "tool_use", "id": "1", "name": "bash", "input": {"command": command}}
+    call = {"type": "shell_call", "call_id": "1", "action": {"commands": [command]}}
+    for adapter, item in ((anthropic, use), (openai, call)):
+        answer = adapter.call_tools(inside, [item], native=True)
+        assert "sandbox: writes only in the root" in str(answer)
 
 
 @only("both")

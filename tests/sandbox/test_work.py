@@ -54,6 +54,8 @@ def test_the_temporary_folder(sandboxed, using, outside, monkeypatch):
         assert works(inside, f"cat {name}") == "there"
         assert "there" in ok(inside.call_tool("read", {"path": name}))
         assert "there" in ok(inside.call_tool("grep", {"pattern": "there", "path": name}))
+        works(inside, f"echo 'def f(): pass' > {name}.py")
+        assert "def f" in ok(inside.call_tool("read", {"path": f"{name}.py", "outline": True}))
     else:
         assert "$TMPDIR" in fails(inside, f"echo there > {name}").notices[0]
     assert not os.path.exists(name)
