@@ -18,6 +18,8 @@ jobs:
           python-version: "3.11"
       - name: Let bubblewrap and unshare make user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Let `make lint` check the Rust for macOS
+        run: rustup target add aarch64-apple-darwin
       - run: bash .ci/run
 
   wheel:
@@ -33,12 +35,9 @@ jobs:
           python-version: |
             3.10
             3.13
-      - uses: PyO3/maturin-action@v1
-        with:
-          args: --release --locked --sdist --out dist
-          manylinux: "2014"
+      - run: make dist TARGETS="$(rustc --print host-tuple)"
       - name: Use the wheel on the oldest Python
-        run: bash scripts/check_wheel.sh dist/*.whl python3.10
+        run: bash scripts/check_install.sh dist/*.whl python3.10
       - name: Test the wheel
         run: |
           python -m pip install --upgrade pip
@@ -50,3 +49,19 @@ jobs:
         with:
           name: dist-${{ matrix.os }}
           path: dist
+
+  musl-wheel:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup target add x86_64-unknown-linux-musl
+      - run: make dist TARGETS=x86_64-unknown-linux-musl
+      - name: Use the wheel on Alpine
+        run: |
+          docker run --rm -v "$PWD:/checkout:ro" -w /checkout python:3.13-alpine \
+            sh -c 'apk add bash && bash scripts/check_install.sh dist/*.whl'
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: dist-musl
+          path: dist/*.whl

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -92,7 +93,7 @@ def copy_owner(source: int, file: int) -> bool:
 
 def copy_attributes(source: int, file: int, executable: bool | None) -> None:
     """Copies the mode, and such extended attributes (ACLs too) as this process may set."""
-    if hasattr(os, "listxattr"):
+    if sys.platform == "linux" and hasattr(os, "listxattr"):
         with _ignoring_refusals():
             os.removexattr(file, _ACL)  # Inherited from the folder.
         with _ignoring_refusals():
