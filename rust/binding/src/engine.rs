@@ -19,6 +19,7 @@ use crate::location::PyLocation;
 use crate::py_file_system::PyFileSystem;
 use crate::requests;
 use crate::results::{Reading, ResultClasses};
+use crate::stack;
 use crate::values::FsBytes;
 
 /// One workspace's native operations.
@@ -148,8 +149,10 @@ impl PyEngine {
         let py = request.py();
         let request = requests::grep(request)?;
         let engine = self.engine();
-        let page =
-            run(py, self.limits.timeout(), cancel, |deadline| engine.grep(&request, deadline))?;
+        let deep = stack::may_nest_deeply(&request.pattern);
+        let page = run(py, self.limits.timeout(), cancel, |deadline| {
+            stack::with_enough(deep, deadline, || engine.grep(&request, deadline))
+        })?;
         self.results.grep(py, page)
     }
 
@@ -161,8 +164,9 @@ impl PyEngine {
         let py = request.py();
         let request = requests::grep(request)?;
         let engine = self.engine();
+        let deep = stack::may_nest_deeply(&request.pattern);
         let page = run(py, self.limits.timeout(), cancel, |deadline| {
-            engine.definitions(request, deadline)
+            stack::with_enough(deep, deadline, || engine.definitions(request, deadline))
         })?;
         self.results.definitions(py, page)
     }

@@ -16,6 +16,7 @@ mod requests;
 mod results;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod stack;
 mod syntax_check;
 mod values;
 
