@@ -39,6 +39,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin
 	$(BIN)/python -m mypy.stubtest toolroll._native
 	$(BIN)/lint-imports
 	cargo fmt --check
