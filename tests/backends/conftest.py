@@ -15,5 +15,5 @@ def opened(kind, root, make_kit):
     yield open_site
     for site in sites:
         if site.kind in ARCHIVES:
-            site.backend.close()
+            (site.backend.zip if site.kind == "zip" else site.backend.tar).close()
             site.backend.of.close()

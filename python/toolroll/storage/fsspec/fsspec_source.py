@@ -76,7 +76,10 @@ class FsspecSource:
             data = bytes(volume.call("cat_file", path, start=offset, end=offset + wanted))
         except FileNotFoundError:
             raise
-        except OSError:
+        except OSError as error:
+            if isinstance(error.__cause__, KeyError):
+                # Older fsspec raises that for a file that an archive lacks. `info` says not found.
+                volume.info_followed(path)
             # Servers refuse a range that starts at the end, as any in an empty file does.
             with suppress(OSError):
                 if volume.info_followed(path).raw.get("size") == offset:
