@@ -3,15 +3,20 @@ import sys
 
 import pytest
 
-# These packages need Python 3.11, so their extras install nothing before it.
+from tests.adapters.releases import is_before
+
 if sys.version_info < (3, 11):
-    collect_ignore = [
-        "test_deepagents.py",
-        "test_gemini.py",
-        "test_langchain.py",
-        "test_mcp.py",
-        "test_unfinished.py",
-    ]
+    collect_ignore = ["test_deepagents.py"]
+
+
+def pytest_runtest_setup(item):
+    if sys.version_info < (3, 11) and any(
+        mark.kwargs["name"] == "deepagents" for mark in item.iter_markers("extra")
+    ):
+        pytest.skip("deepagents needs Python 3.11")
+    for mark in item.iter_markers("since"):
+        if is_before(*mark.args):
+            pytest.skip("refused before {} {}.{}".format(*mark.args))
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +28,7 @@ def offline(monkeypatch):
     for family in ("LANGSMITH", "LANGCHAIN"):
         monkeypatch.setenv(f"{family}_TRACING", "false")
         monkeypatch.setenv(f"{family}_TRACING_V2", "false")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     tried = []
 
     def only_loopback(function, host_of):

@@ -1,12 +1,12 @@
 """Every integration as a function from a toolkit and a script to the answers."""
 
-import sys
 from functools import partial
 
 import pytest
 
 from tests.adapters import frameworks
 from tests.adapters.providers import Anthropic, Chat, Gemini, Responses
+from tests.adapters.releases import NEEDS_AGENTS_NATIVE, NEEDS_RUNNER
 
 # Those in which the model calls the toolkit's own tools by name.
 FUNCTIONS = {
@@ -36,7 +36,29 @@ ALL = {
 }
 
 
+# The extra that a driver needs, by how its name starts. The first that fits counts.
+_EXTRAS = {
+    "anthropic": "anthropic",
+    "openai agents": "openai-agents",
+    "openai": "openai",
+    "gemini": "gemini",
+    "pydantic ai": "pydantic-ai",
+    "lang": "langchain",
+    "deepagents": "deepagents",
+    "mcp": "mcp",
+}
+
+
 def each(names):
-    """Runs a test for each `name` of a driver whose package this Python can install."""
-    usable = ("anthropic", "openai") if sys.version_info < (3, 11) else ""
-    return pytest.mark.parametrize("name", [name for name in names if name.startswith(usable)])
+    """Runs a test for each `name` of a driver, marked with the extra that it needs."""
+
+    def case(name):
+        extra = next(extra for start, extra in _EXTRAS.items() if name.startswith(start))
+        marks = [pytest.mark.extra(name=extra)]
+        if "runner" in name:
+            marks.append(NEEDS_RUNNER)
+        if name == "openai agents native":
+            marks.append(NEEDS_AGENTS_NATIVE)
+        return pytest.param(name, marks=marks)
+
+    return pytest.mark.parametrize("name", list(map(case, names)))

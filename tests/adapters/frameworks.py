@@ -3,8 +3,10 @@
 import asyncio
 import base64
 import sys
+from contextlib import asynccontextmanager
 
-from tests.adapters.providers import response_answers, response_item
+from tests.adapters.providers import Responses, response_answers
+from tests.adapters.releases import is_before
 from tests.adapters.scripts import Answer, in_order, numbered
 
 
@@ -14,19 +16,22 @@ def openai_agents(kit, script, **options):
 
 def openai_agents_input(kit, script, **options):
     import agents
-    from agents.testing import ScriptedModel, assistant_message
-    from openai.types.responses import ResponseOutputItem
-    from pydantic import TypeAdapter
+    from openai import AsyncClient
 
     from toolroll.adapters.openai_agents import tools
 
     agents.set_tracing_disabled(True)
-    item = TypeAdapter(ResponseOutputItem).validate_python
-    turns = [[item(response_item(*call)) for call in turn] for turn in numbered(script)]
-    model = ScriptedModel([*turns, [assistant_message("done")]])
-    agent = agents.Agent(name="coder", model=model, tools=tools(kit, **options))
-    assert asyncio.run(agents.Runner.run(agent, "go", max_turns=50)).final_output == "done"
-    return model.last_call.input
+
+    async def main(url):
+        async with AsyncClient(api_key="test", base_url=url) as client:
+            model = agents.OpenAIResponsesModel("m", client)
+            agent = agents.Agent(name="coder", model=model, tools=tools(kit, **options))
+            return await agents.Runner.run(agent, "go", max_turns=50)
+
+    provider = Responses(script)
+    with provider.serving() as url:
+        assert asyncio.run(main(url)).final_output == "done"
+    return provider.requests[-1]["input"]
 
 
 def pydantic_ai(kit, script):
@@ -37,12 +42,15 @@ def pydantic_ai(kit, script):
 
     turns, answers = iter(numbered(script)), {}
 
+    def failed(part):
+        return None if is_before("pydantic-ai-slim", 2, 16) else part.outcome == "failed"
+
     def model(history, info):
         for part in history[-1].parts:
             if isinstance(part, messages.ToolReturnPart):
                 text, *images = part.content if isinstance(part.content, list) else [part.content]
                 shown = tuple((image.media_type, image.data) for image in images)
-                answers[part.tool_call_id] = Answer(text, part.outcome == "failed", shown)
+                answers[part.tool_call_id] = Answer(text, failed(part), shown)
         calls = [messages.ToolCallPart(n, a, tool_call_id=i) for i, n, a in next(turns, [])]
         return messages.ModelResponse(calls or [messages.TextPart("done")])
 
@@ -125,21 +133,38 @@ def server_process(root, *options):
     return StdioServerParameters(command=command, args=args)
 
 
+@asynccontextmanager
+async def mcp_client(target, mode="auto"):
+    """The SDK's client, connected to a server or to the parameters of one's process."""
+    import mcp
+    from mcp.shared import memory
+
+    if not is_before("mcp", 2):
+        async with mcp.Client(target, mode=mode) as client:
+            yield client
+    elif isinstance(target, mcp.StdioServerParameters):
+        async with mcp.stdio_client(target) as streams, mcp.ClientSession(*streams) as client:
+            await client.initialize()
+            yield client
+    else:
+        async with memory.create_connected_server_and_client_session(target) as client:
+            yield client
+
+
 def mcp(kit, script, *, process=False):
     """With `process`, `toolroll serve` on the toolkit's root; else the toolkit's own server."""
-    from mcp import Client
-
     from toolroll.adapters.mcp import server
 
     async def main():
         target = server_process(kit.config.root) if process else server(kit)
-        async with Client(target) as client:
+        async with mcp_client(target) as client:
             return [await client.call_tool(*call) for turn in script for call in turn]
 
     return list(map(mcp_answer, asyncio.run(main())))
 
 
 def mcp_answer(result):
-    text, *images = result.content
-    shown = tuple((image.mime_type, base64.b64decode(image.data)) for image in images)
-    return Answer(text.text, result.is_error, shown)
+    sent = result.model_dump(by_alias=True)
+    text, *images = sent["content"]
+    shown = tuple((image["mimeType"], base64.b64decode(image["data"])) for image in images)
+    return Answer(text["text"], sent["isError"], shown)

@@ -1,21 +1,17 @@
-"""Each provider's real SDK on a mock transport that plays a script, under the examples' loops.
+"""Each provider's real SDK on a loopback server that plays a script, under the examples' loops.
 
 The answers are read from the requests' bodies, so they are what the provider would get.
 """
 
 import asyncio
 import base64
-import json
 import runpy
 from collections import ChainMap
 
-import httpx2
-
+from tests.adapters.loopback import serving
 from tests.adapters.scripts import Answer, as_json, in_order, numbered
 from tests.support import PROJECT
 from toolroll.adapters import anthropic as anthropic_adapter
-
-NOWHERE = "http://provider.invalid"
 
 
 def example(name, run_name=None):
@@ -32,12 +28,12 @@ class Provider:
         self.script, self.requests = script, []
         self._turns = iter(numbered(script))
 
-    def http(self, kind=httpx2.Client):
-        def handle(request):
-            self.requests.append(json.loads(request.content))
-            return httpx2.Response(200, json=self.reply(next(self._turns, [])))
+    def serving(self):
+        def answer(request):
+            self.requests.append(request)
+            return self.reply(next(self._turns, []))
 
-        return kind(transport=httpx2.MockTransport(handle), trust_env=False)
+        return serving(answer)
 
     def answers(self):
         sent = (dict(self.sent(body)) for body in self.requests)
@@ -46,7 +42,7 @@ class Provider:
     @classmethod
     def drive(cls, kit, script, **options):
         provider = cls(script)
-        with provider.client() as client:
+        with provider.serving() as url, cls.client(url) as client:
             assert (
                 example(cls.EXAMPLE)["run"](client, kit, model="m", task="go", **options) == "done"
             )
@@ -56,10 +52,11 @@ class Provider:
 class Anthropic(Provider):
     EXAMPLE, CLIENT = "anthropic_agent.py", "anthropic.Anthropic"
 
-    def client(self):
+    @staticmethod
+    def client(url):
         import anthropic
 
-        return anthropic.Client(api_key="test", base_url=NOWHERE, http_client=self.http())
+        return anthropic.Client(api_key="test", base_url=url)
 
     def reply(self, calls):
         uses = [{"type": "tool_use", "id": i, "name": n, "input": a} for i, n, a in calls]
@@ -87,7 +84,7 @@ class Anthropic(Provider):
     @classmethod
     def drive_runner(cls, kit, script, **options):
         provider = cls(script)
-        with provider.client() as client:
+        with provider.serving() as url, cls.client(url) as client:
             tools = anthropic_adapter.runner_tools(kit, **options)
             client.beta.messages.tool_runner(tools=tools, **_RUN).until_done()
         return provider.answers()
@@ -96,14 +93,14 @@ class Anthropic(Provider):
     def drive_async_runner(cls, kit, script, **options):
         import anthropic
 
-        async def main():
-            http = provider.http(httpx2.AsyncClient)
-            async with anthropic.AsyncClient(api_key="t", base_url=NOWHERE, http_client=http) as c:
+        async def main(url):
+            async with anthropic.AsyncClient(api_key="test", base_url=url) as client:
                 tools = anthropic_adapter.async_runner_tools(kit, **options)
-                await c.beta.messages.tool_runner(tools=tools, **_RUN).until_done()
+                await client.beta.messages.tool_runner(tools=tools, **_RUN).until_done()
 
         provider = cls(script)
-        asyncio.run(main())
+        with provider.serving() as url:
+            asyncio.run(main(url))
         return provider.answers()
 
 
@@ -113,10 +110,11 @@ _RUN = {"model": "m", "max_tokens": 100, "messages": [{"role": "user", "content"
 class Responses(Provider):
     EXAMPLE, CLIENT = "openai_agent.py", "openai.OpenAI"
 
-    def client(self):
+    @staticmethod
+    def client(url):
         import openai
 
-        return openai.Client(api_key="test", base_url=NOWHERE, http_client=self.http())
+        return openai.Client(api_key="test", base_url=url)
 
     def reply(self, calls):
         text = [{"type": "output_text", "text": "done", "annotations": []}]
@@ -189,11 +187,11 @@ class Chat(Responses):
 class Gemini(Provider):
     EXAMPLE, CLIENT = "gemini_agent.py", "google.genai.Client"
 
-    def client(self):
+    @staticmethod
+    def client(url):
         from google.genai.client import Client
 
-        clients = {"httpx_client": self.http(), "httpx_async_client": self.http(httpx2.AsyncClient)}
-        return Client(api_key="test", vertexai=False, http_options={"base_url": NOWHERE, **clients})
+        return Client(api_key="test", vertexai=False, http_options={"base_url": url})
 
     def reply(self, calls):
         parts = [{"functionCall": {"id": i, "name": n, "args": a}} for i, n, a in calls]

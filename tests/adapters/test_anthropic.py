@@ -15,6 +15,8 @@ from toolroll import DEFAULT_LIMITS, tool
 from toolroll.adapters.anthropic import call_tools, tools
 from toolroll.profiles import NAMES
 
+pytestmark = pytest.mark.extra(name="anthropic")
+
 EDITOR = "str_replace_based_edit_tool"
 
 

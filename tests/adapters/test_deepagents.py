@@ -15,6 +15,8 @@ from toolroll import DEFAULT_LIMITS
 from toolroll.adapters.deepagents import backend
 from toolroll.profiles import NAMES
 
+pytestmark = pytest.mark.extra(name="deepagents")
+
 TREE = {
     "top.py": "a.b\naxb\n\nlast",
     "src/app.py": "x = a.b\n",

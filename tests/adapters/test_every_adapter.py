@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.adapters.drivers import ALL, FUNCTIONS, each
+from tests.adapters.releases import is_before
 from tests.adapters.scripts import PNG
 from tests.support import plant
 from toolroll import DEFAULT_LIMITS, tool
@@ -111,7 +112,9 @@ def test_a_profile_speaks_as_it_does_without_an_adapter(name, profile, make_kit,
 # The SDK's runner makes its calls one by one, and MCP leaves that choice to the client.
 @each(name for name in FUNCTIONS if "runner" not in name and name != "mcp")
 def test_reads_of_one_turn_run_together_and_changes_keep_their_place(name, make_kit):
-    pair, log = threading.Barrier(2, timeout=20), []
+    # Pydantic AI 1 runs a whole turn one by one if any of its calls must run alone.
+    together = 1 if name == "pydantic ai" and is_before("pydantic-ai-slim", 2) else 2
+    pair, log = threading.Barrier(together, timeout=20), []
 
     @tool(read_only=True)
     def look():

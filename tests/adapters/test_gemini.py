@@ -9,6 +9,8 @@ from tests.support import plant
 from toolroll.adapters.gemini import call_tools, tools
 from toolroll.profiles import NAMES
 
+pytestmark = pytest.mark.extra(name="gemini")
+
 SUBSET = {"type", "description", "enum", "default", "properties", "required", "items"}
 
 

@@ -14,6 +14,8 @@ from tests.shell.processes import Sleeper
 from toolroll.adapters import _turns
 from toolroll.adapters.langchain import tools
 
+pytestmark = pytest.mark.extra(name="langchain")
+
 APPENDS = [("bash", {"command": f"echo {n} >> log"}) for n in range(4)]
 
 

@@ -7,19 +7,22 @@ import signal
 import subprocess
 
 import pytest
-from mcp import Client
+from mcp import types
 
-from tests.adapters.frameworks import mcp_answer, server_command, server_process
+from tests.adapters.frameworks import mcp_answer, mcp_client, server_command, server_process
+from tests.adapters.releases import is_before
 from tests.adapters.scripts import PNG
 from tests.shell.processes import PATIENCE, Sleeper, eventually
 from tests.support import plant
 from toolroll import tool
 from toolroll.adapters.mcp import server
 
+pytestmark = pytest.mark.extra(name="mcp")
+
 
 def session(target, work, mode="auto"):
     async def main():
-        async with Client(target, mode=mode) as client:
+        async with mcp_client(target, mode) as client:
             return await work(client)
 
     return asyncio.run(main())
@@ -31,15 +34,14 @@ def test_annotations_follow_each_tools_effect(make_kit):
         pass
 
     kit = make_kit(tools=["all", peek])
-    listed = session(server(kit), lambda client: client.list_tools()).tools
-    assert [(t.name, t.description, t.input_schema) for t in listed] == [
+    listed = session(server(kit), lambda client: client.list_tools()).model_dump(by_alias=True)[
+        "tools"
+    ]
+    assert [(t["name"], t["description"], t["inputSchema"]) for t in listed] == [
         (spec.name, spec.description, spec.input_schema) for spec in kit.list_tools()
     ]
-    hints = {
-        t.name: (a.read_only_hint, a.destructive_hint, a.idempotent_hint, a.open_world_hint)
-        for t in listed
-        for a in [t.annotations]
-    }
+    keys = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+    hints = {t["name"]: tuple(t["annotations"][key] for key in keys) for t in listed}
     assert hints["grep"] == (True, False, True, False)
     assert hints["edit"] == (False, True, False, False)
     assert hints["bash"] == (False, True, False, True)
@@ -78,7 +80,10 @@ def test_a_long_command_reports_progress_blocks_nothing_and_can_be_cancelled(mod
         call = asyncio.ensure_future(client.call_tool("bash", command, progress_callback=progress))
         await asyncio.wait_for(twice.wait(), PATIENCE)
         await asyncio.to_thread(sleeper.started)
-        assert not (await client.call_tool("list")).is_error
+        assert not mcp_answer(await client.call_tool("list")).failed
+        if is_before("mcp", 2):  # That client does not tell the server of a cancelled call.
+            notice = types.CancelledNotification(params={"requestId": 2})
+            await client.send_notification(types.ClientNotification(notice))
         call.cancel()
         await asyncio.wait([call])
         await asyncio.to_thread(eventually, lambda: not sleeper.pids())

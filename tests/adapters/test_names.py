@@ -28,7 +28,7 @@ PUBLIC = {
     "deepagents": {"backend": "(kit)"},
     "mcp": {"server": "(kit)", "serve": "(kit)"},
 }
-NEEDS_311 = ("pydantic_ai", "langchain", "deepagents", "mcp")
+NEED_AN_EXTRA = ("pydantic_ai", "openai_agents", "langchain", "deepagents", "mcp")
 FRAMEWORKS = "anthropic openai google agents pydantic_ai langchain_core langgraph deepagents mcp"
 
 
@@ -48,7 +48,7 @@ def test_the_public_modules_are_these():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in PUBLIC if sys.version_info >= (3, 11) or name not in NEEDS_311]
+    "name", [name for name in PUBLIC if sys.version_info >= (3, 11) or name != "deepagents"]
 )
 def test_a_module_exports_exactly_these_functions(name):
     module = import_module(f"toolroll.adapters.{name}".rstrip("."))
@@ -72,8 +72,7 @@ with toolroll.Toolkit({str(root)!r}) as kit:
 @pytest.mark.parametrize(
     ("code", "extra"),
     [
-        *((f"import toolroll.adapters.{n}", n.replace("_", "-")) for n in NEEDS_311),
-        ("import toolroll.adapters.openai_agents", "openai-agents"),
+        *((f"import toolroll.adapters.{n}", n.replace("_", "-")) for n in NEED_AN_EXTRA),
         ("from toolroll.adapters import anthropic; anthropic.runner_tools(None)", "anthropic"),
         ("from toolroll.cli import main; sys.exit(main(['serve']))", "mcp"),
     ],

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import jsonschema
 import pytest
-from agents.strict_schema import ensure_strict_json_schema
 from openai.lib._pydantic import _ensure_strict_json_schema
 from openai.types.chat import ChatCompletion, ChatCompletionToolParam
 from openai.types.responses import ToolParam, response_input_item_param
@@ -19,16 +18,21 @@ from pydantic import TypeAdapter
 from tests.adapters import frameworks
 from tests.adapters.drivers import ALL, each
 from tests.adapters.providers import Chat, Responses, response_item
+from tests.adapters.releases import NEEDS_AGENTS_NATIVE
 from tests.adapters.toolkits import CUSTOM, nodes
 from tests.shell.processes import Sleeper
 from tests.support import plant
 from toolroll import DEFAULT_LIMITS
-from toolroll.adapters import openai, openai_agents, openai_chat
+from toolroll.adapters import openai, openai_chat
 from toolroll.profiles import NAMES
 
+OPENAI = pytest.mark.extra(name="openai")
+AGENTS = pytest.mark.extra(name="openai-agents")
 
+
+@OPENAI
 @pytest.mark.parametrize("profile", [None, *NAMES])
-def test_every_schema_is_already_what_both_sdks_call_strict(profile, make_kit):
+def test_every_schema_is_already_what_the_sdk_calls_strict(profile, make_kit):
     kit = make_kit(profile=profile, tools=["all", *CUSTOM])
     functions, chat = openai.tools(kit), openai_chat.tools(kit)
     for given in (functions, openai.tools(kit, native=True)):
@@ -40,11 +44,21 @@ def test_every_schema_is_already_what_both_sdks_call_strict(profile, make_kit):
         jsonschema.Draft202012Validator.check_schema(schema)
         same = copy.deepcopy(schema)
         assert _ensure_strict_json_schema(same, path=(), root=same) == schema
-        assert ensure_strict_json_schema(same) == schema
         for node in nodes(schema):
             assert "default" not in node and ("type" in node or "anyOf" in node)
 
 
+@AGENTS
+@pytest.mark.parametrize("profile", [None, *NAMES])
+def test_the_agents_sdk_leaves_every_schema_as_it_is(profile, make_kit):
+    from toolroll.adapters import openai_agents
+
+    kit = make_kit(profile=profile, tools=["all", *CUSTOM])
+    schemas = [tool.params_json_schema for tool in openai_agents.tools(kit)]
+    assert schemas == [function["parameters"] for function in openai.tools(kit)]
+
+
+@OPENAI
 def test_null_is_valid_for_exactly_the_optional_arguments(make_kit):
     kit = make_kit(tools=["all", *CUSTOM[:-1]])
     for spec, function in zip(kit.list_tools(), openai.tools(kit), strict=True):
@@ -75,6 +89,7 @@ def test_the_nulls_that_strict_mode_forces_mean_unset(name, make_kit, root):
     assert custom.text == "['none'] Circle(radius=2.0, filled=False) a"
 
 
+@OPENAI
 def test_a_completion_its_message_and_its_calls_give_the_same_messages(kit):
     reply = {**Chat([]).reply([("1", "list", "")]), "model": "m"}
     message = ChatCompletion.model_validate(reply).choices[0].message
@@ -97,7 +112,13 @@ def through_agents(kit, name, args):
     return frameworks.openai_agents_input(kit, [[(name, args)]], native=True)[-1]
 
 
-@pytest.fixture(params=[bare, through_agents])
+ROUTES = [
+    pytest.param(bare, marks=OPENAI),
+    pytest.param(through_agents, marks=[AGENTS, NEEDS_AGENTS_NATIVE]),
+]
+
+
+@pytest.fixture(params=ROUTES)
 def patch(request):
     def call(kit, kind, path, **more):
         item = request.param(kit, "apply_patch_call", {"type": kind, "path": path, **more})
@@ -106,7 +127,7 @@ def patch(request):
     return call
 
 
-@pytest.fixture(params=[bare, through_agents])
+@pytest.fixture(params=ROUTES)
 def shell(request):
     def call(kit, *commands, **more):
         item = request.param(kit, "shell_call", {"commands": commands, **more})
@@ -118,7 +139,11 @@ def shell(request):
     return call
 
 
+@AGENTS
+@NEEDS_AGENTS_NATIVE
 def test_native_tools_replace_only_what_the_toolkit_has(make_kit):
+    from toolroll.adapters import openai_agents
+
     def kinds(**options):
         kit = make_kit(**options)
         plain = [one["type"] for one in openai.tools(kit, native=True)]
@@ -131,6 +156,7 @@ def test_native_tools_replace_only_what_the_toolkit_has(make_kit):
     assert kinds(tools="read_only") == []
 
 
+@OPENAI
 def test_a_toolkit_gains_nothing_by_a_native_call(kit, make_kit, root):
     plant(root, {"a": "keep"})
     calls = [
@@ -143,6 +169,7 @@ def test_a_toolkit_gains_nothing_by_a_native_call(kit, make_kit, root):
     assert (root / "a").exists()
 
 
+@OPENAI
 def test_hosted_and_unfinished_calls_do_not_run_here(kit, root):
     call = partial(response_item, name="shell_call", args={"commands": ["touch a"]})
     items = [
@@ -156,6 +183,7 @@ def test_hosted_and_unfinished_calls_do_not_run_here(kit, root):
     assert not any(root.iterdir())
 
 
+@OPENAI
 @pytest.mark.parametrize("status", ["incomplete", "failed", "in_progress"])
 def test_an_unfinished_response_has_only_its_finished_calls_run(status, kit, root):
     whole, half = (
@@ -169,6 +197,7 @@ def test_an_unfinished_response_has_only_its_finished_calls_run(status, kit, roo
     assert (root / "b").exists()
 
 
+@OPENAI
 def test_a_completion_that_met_the_token_limit_has_its_last_call_refused(kit):
     reply = Chat([]).reply([("1", "list", ""), ("2", "list", "")])
     reply["choices"][0]["finish_reason"] = "length"
@@ -176,6 +205,7 @@ def test_a_completion_that_met_the_token_limit_has_its_last_call_refused(kit):
     assert whole["content"] == "[no entries]" and "cut off" in cut["content"]
 
 
+@OPENAI
 def test_an_answer_names_the_program_that_made_the_call(kit):
     from openai.types.responses import ResponseFunctionToolCall
 
@@ -192,10 +222,17 @@ def test_patch_operations_create_update_and_delete(patch, kit, root):
     assert patch(kit, "update_file", "old", diff="@@\n-z\n+y\n") == "patch_failed"
     assert patch(kit, "update_file", "old", diff="@@\n a\n+m\n b\n") == "M old\n[changed at line 2]"
     assert (root / "old").read_bytes() == b"a\r\nm\r\nb\r\n"
-    assert patch(kit, "update_file", "old", diff="@@\n-m\n", move_to="moved").startswith("M moved")
-    assert patch(kit, "delete_file", "moved") == "D moved"
+    assert patch(kit, "delete_file", "old") == "D old"
     assert patch(kit, "create_file", "../out", diff="+x\n") == "path_escape"
     assert [path.name for path in root.iterdir()] == ["d"]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_update_can_move_the_file(route, kit, root):
+    plant(root, {"old": "a\nb\n"})
+    operation = {"type": "update_file", "path": "old", "diff": "@@\n-b\n", "move_to": "moved"}
+    assert route(kit, "apply_patch_call", operation)["output"].startswith("M moved")
+    assert [(path.name, path.read_text()) for path in root.iterdir()] == [("moved", "a\n")]
 
 
 def test_a_diff_cannot_name_another_file(patch, kit, root):
@@ -246,6 +283,8 @@ def test_the_commands_of_a_call_share_one_cap_and_keep_both_ends(cap, asked, she
     assert "5000\n" in outputs[1][1]
 
 
+@AGENTS
+@NEEDS_AGENTS_NATIVE
 def test_max_output_length_is_for_each_command_but_for_all_in_the_agents_sdk(kit):
     action = {"commands": ["seq 9000"] * 2, "max_output_length": 1000}
     for run, most in ((bare, 1000), (through_agents, 510)):
@@ -256,6 +295,7 @@ def test_max_output_length_is_for_each_command_but_for_all_in_the_agents_sdk(kit
             assert one["stdout"].endswith("9000\n")
 
 
+@OPENAI
 @pytest.mark.parametrize("cap", [64, 100, 300, 900])
 @pytest.mark.parametrize("refuse", [False, True])
 def test_even_a_tiny_cap_holds_for_a_whole_shell_call(cap, refuse, make_kit):
@@ -267,12 +307,16 @@ def test_even_a_tiny_cap_holds_for_a_whole_shell_call(cap, refuse, make_kit):
     assert sum(len((one["stdout"] + one["stderr"]).encode()) for one in outputs) <= cap
 
 
+@OPENAI
 @pytest.mark.parametrize("action", [None, {}, {"commands": []}, {"commands": ["true"] * 51}])
 def test_a_malformed_action_is_a_failed_command(action, kit):
     assert "invalid_input" in bare(kit, "shell_call", action)["output"][0]["stderr"]
 
 
+@AGENTS
 def test_runs_that_share_tools_do_not_wait_for_each_other_and_can_be_cancelled(kit):
+    from toolroll.adapters import openai_agents
+
     tools = {one.name: one.on_invoke_tool for one in openai_agents.tools(kit)}
     busy, other, sleeper = SimpleNamespace(usage=[]), SimpleNamespace(usage=[]), Sleeper()
 
@@ -290,8 +334,9 @@ def test_runs_that_share_tools_do_not_wait_for_each_other_and_can_be_cancelled(k
     assert not sleeper.pids()
 
 
+@OPENAI
 def test_the_sdk_sends_the_definitions_unchanged(kit):
     provider = Responses([])
-    with provider.client() as client:
+    with provider.serving() as url, provider.client(url) as client:
         client.responses.create(model="m", input="go", tools=openai.tools(kit, native=True))
     assert provider.requests[0]["tools"] == openai.tools(kit, native=True)

@@ -127,10 +127,11 @@ def test_an_example_runs_as_a_program_and_asks_first(
         name
     ]
     provider = kind([[("write", {"path": "a.txt", "content": "hi\n"})]])
-    monkeypatch.setattr(kind.CLIENT, provider.client)
     monkeypatch.setattr("builtins.input", lambda prompt: reply)
     monkeypatch.setattr(sys, "argv", [kind.EXAMPLE, "some-model", "Write a file"])
     monkeypatch.chdir(root)
-    example(kind.EXAMPLE, "__main__")
+    with provider.serving() as url:
+        monkeypatch.setattr(kind.CLIENT, lambda: kind.client(url))
+        example(kind.EXAMPLE, "__main__")
     assert capsys.readouterr().out == "done\n"
     assert (root / "a.txt").exists() == written

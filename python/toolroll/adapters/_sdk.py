@@ -1,5 +1,6 @@
 """What adapters share in reading a provider's objects and showing a tool or a result."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -54,6 +55,11 @@ def hints(kit: Toolkit, name: str) -> Hints:
     reaches = tool.effect in ("run", "fetch") if tool.source == "builtin" else None
     read_only = tool.effect == "read"
     return Hints(read_only, tool.effect in ("write", "run"), read_only, reaches)
+
+
+def is_before(version: str, major: int, minor: int = 0) -> bool:
+    """Whether an SDK's `version`, such as "1.2.0b1", is older than the release `major.minor`."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2])) < (major, minor)
 
 
 @contextmanager

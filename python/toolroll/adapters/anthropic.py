@@ -46,9 +46,12 @@ async def acall_tools(kit: Toolkit, response: Any, *, native: bool = False) -> l
 
 
 def runner_tools(kit: Toolkit, *, native: bool = False) -> list[Any]:
-    """`tools` for `Anthropic().beta.messages.tool_runner`, which calls them by itself."""
-    with _sdk.needs("anthropic"):
-        from anthropic.lib.tools import BetaBuiltinFunctionTool
+    """`tools` for `Anthropic().beta.messages.tool_runner`, which calls them by itself.
+
+    It needs anthropic 1.1 or later.
+    """
+    _check_runner()
+    from anthropic.lib.tools import BetaBuiltinFunctionTool
 
     class RunnerTool(_HasDefinition, BetaBuiltinFunctionTool):
         def call(self, input: object) -> Any:
@@ -59,14 +62,27 @@ def runner_tools(kit: Toolkit, *, native: bool = False) -> list[Any]:
 
 def async_runner_tools(kit: Toolkit, *, native: bool = False) -> list[Any]:
     """`runner_tools` for `AsyncAnthropic`."""
-    with _sdk.needs("anthropic"):
-        from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool
+    _check_runner()
+    from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool
 
     class RunnerTool(_HasDefinition, BetaAsyncBuiltinFunctionTool):
         async def call(self, input: object) -> Any:
             return _content_or_raise(await _tool_call(kit, self.name, input, native).arun(kit))
 
     return [RunnerTool(definition) for definition in tools(kit, native=native)]
+
+
+def _check_runner() -> None:
+    """Raises unless the SDK's runner heeds a reply's stop reason, which it never shows a tool."""
+    with _sdk.needs("anthropic"):
+        from anthropic import __version__
+
+    if _sdk.is_before(__version__, 1, 1):
+        raise ImportError(
+            f"The tool runner of anthropic {__version__} runs calls from a reply that was cut off. "
+            "Install anthropic>=1.1, or use tools() and call_tools() in a loop of your own.",
+            name="anthropic",
+        )
 
 
 class _HasDefinition:

@@ -11,7 +11,7 @@ from toolroll.adapters._turns import Turn, TurnRegistry
 from toolroll.results import ToolResult, ToolSpec
 from toolroll.toolkit import Toolkit
 
-with _sdk.needs("langchain", python="3.11"):
+with _sdk.needs("langchain"):
     from langchain_core.messages import AIMessage, ToolMessage
     from langchain_core.tools import BaseTool, ToolException
     from langgraph.prebuilt import ToolRuntime
@@ -79,11 +79,7 @@ class _Tool(BaseTool):
         if not isinstance(runtime, ToolRuntime):
             return Turn(), None
         message, calls = _open_calls(runtime.state, runtime.tool_call_id)
-        ours = {
-            tool.name
-            for tool in runtime.tools
-            if isinstance(tool, _Tool) and tool.queues_in(self._turns)
-        }
+        ours = self._queued_names(runtime)
 
         def make() -> Turn:
             turn = Turn()
@@ -95,6 +91,15 @@ class _Tool(BaseTool):
         return self._turns.get(
             (message.id if message else None, *calls), make
         ), runtime.tool_call_id
+
+    def _queued_names(self, runtime: object) -> set[str]:
+        """The names of the node's tools whose calls queue with this one's.
+
+        An older LangGraph does not show the node's tools, so it is taken to have all of ours.
+        """
+        if not hasattr(runtime, "tools"):
+            return {spec.name for spec in self._kit.list_tools()}
+        return {t.name for t in runtime.tools if isinstance(t, _Tool) and t.queues_in(self._turns)}
 
 
 def _open_calls(

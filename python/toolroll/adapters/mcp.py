@@ -4,10 +4,11 @@ import asyncio
 import signal
 import threading
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from importlib import metadata
-from typing import Any
+from typing import Any, cast
 
 from toolroll.adapters import _sdk
 from toolroll.concurrency import cancellation, threads
@@ -15,35 +16,61 @@ from toolroll.results import ToolResult, ToolSpec
 from toolroll.shell.streams import clean
 from toolroll.toolkit import Toolkit
 
-with _sdk.needs("mcp", python="3.11"):
+with _sdk.needs("mcp"):
     import anyio
-    import mcp_types as types
-    from mcp.server.context import ServerRequestContext
+    from mcp import types
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
 
 __all__ = ["serve", "server"]
 
+_SDK_1 = hasattr(Server, "call_tool")
 _PROGRESS_SECONDS = 0.5
 _PROGRESS_CHARS = 200
 _TAIL_CHARS = 2000
 # How long a client that has sent its last request gets to take the answers already made.
 _FLUSH_SECONDS = 1.0
 
+# Tells the client of a call's progress: how much is done, the total, and a message.
+_Report = Callable[[float, None, str | None], Awaitable[None]]
+
 
 def server(kit: Toolkit) -> Server[Any]:
     """A server for any of the SDK's transports, on asyncio. The caller closes `kit`."""
+    version = next((found.version for found in metadata.distributions(name="toolroll")), "")
+    if _SDK_1:
+        return _server_on_sdk_1(kit, version)
 
-    async def list_tools(context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_tool(kit, spec) for spec in kit.list_tools()])
 
-    async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        return _result(await _call(kit, context, params))
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        report = context.session.report_progress
+        return _result(await _call(kit, params.name, params.arguments, report))
 
-    version = next((found.version for found in metadata.distributions(name="toolroll")), "")
     return Server("toolroll", version=version, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _server_on_sdk_1(kit: Toolkit, version: str) -> Server[Any]:
+    """`server` for version 1 of the SDK, which registers handlers by decorators."""
+    served: Any = Server("toolroll", version=version)
+
+    async def list_tools() -> list[types.Tool]:
+        return [_tool(kit, spec) for spec in kit.list_tools()]
+
+    async def report(done: float, total: None, message: str | None) -> None:
+        context = served.request_context
+        if (token := _sdk.field(context.meta, "progressToken")) is not None:
+            await context.session.send_progress_notification(
+                token, done, total, message, related_request_id=context.request_id
+            )
+
+    async def call_tool(name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        return _result(await _call(kit, name, arguments, report))
+
+    served.list_tools()(list_tools)
+    served.call_tool(validate_input=False)(call_tool)
+    return cast("Server[Any]", served)
 
 
 def serve(kit: Toolkit) -> None:
@@ -94,7 +121,7 @@ async def _serve(served: Server[Any]) -> None:
 async def _talk(served: Server[Any], serving: anyio.CancelScope, over: asyncio.Event) -> None:
     """Runs the server on the standard streams, and sets `over` when it stops taking calls."""
     try:
-        async with stdio_server() as (reading, writing):
+        async with _stdio() as (reading, writing):
             try:
                 with serving:
                     await served.run(reading, writing, served.create_initialization_options())
@@ -105,6 +132,16 @@ async def _talk(served: Server[Any], serving: anyio.CancelScope, over: asyncio.E
             raise
 
 
+def _stdio() -> Any:
+    """The SDK's transport on the standard streams."""
+    if not _SDK_1:
+        return stdio_server()
+    # Left to itself, version 1 closes `sys.stdout`, and holds a lock on `sys.stdin` at exit.
+    reading = open(0, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
+    writing = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    return stdio_server(anyio.wrap_file(reading), anyio.wrap_file(writing))
+
+
 def _is_broken_pipe(error: BaseException) -> bool:
     if group := getattr(error, "exceptions", None):
         return all(map(_is_broken_pipe, group))
@@ -112,7 +149,7 @@ def _is_broken_pipe(error: BaseException) -> bool:
 
 
 async def _call(
-    kit: Toolkit, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    kit: Toolkit, name: str, args: dict[str, Any] | None, report: _Report
 ) -> ToolResult:
     """Runs a call, and reports progress while it lasts.
 
@@ -125,12 +162,12 @@ async def _call(
         tail = (tail + text[-_TAIL_CHARS:])[-_TAIL_CHARS:]
 
     start = time.monotonic()
-    call = asyncio.ensure_future(kit.acall_tool(params.name, params.arguments, on_output=note))
+    call = asyncio.ensure_future(kit.acall_tool(name, args, on_output=note))
     try:
         while not (await asyncio.wait([call], timeout=_PROGRESS_SECONDS))[0]:
             line = clean(tail).rstrip().rpartition("\n")[2][:_PROGRESS_CHARS]
             seconds = round(time.monotonic() - start, 1)
-            await context.session.report_progress(seconds, None, line or None)
+            await report(seconds, None, line or None)
         return call.result()
     finally:
         if call.cancel():
@@ -139,22 +176,20 @@ async def _call(
                 await asyncio.wait([call])
 
 
+# These two start from the protocol's JSON, since the SDK's field names changed in version 2.
 def _tool(kit: Toolkit, spec: ToolSpec) -> types.Tool:
     hints = _sdk.hints(kit, spec.name)
-    return types.Tool(
-        name=spec.name,
-        description=spec.description,
-        input_schema=spec.input_schema,
-        annotations=types.ToolAnnotations(
-            read_only_hint=hints.read_only,
-            destructive_hint=hints.destructive,
-            idempotent_hint=hints.idempotent,
-            open_world_hint=hints.open_world,
-        ),
-    )
+    annotations = {
+        "readOnlyHint": hints.read_only,
+        "destructiveHint": hints.destructive,
+        "idempotentHint": hints.idempotent,
+        "openWorldHint": hints.open_world,
+    }
+    tool = {"name": spec.name, "description": spec.description, "inputSchema": spec.input_schema}
+    return types.Tool.model_validate({**tool, "annotations": annotations})
 
 
 def _result(result: ToolResult) -> types.CallToolResult:
-    images = (types.ImageContent(data=i.base64, mime_type=i.media_type) for i in result.images)
-    text = types.TextContent(text=_sdk.text(result))
-    return types.CallToolResult(content=[text, *images], is_error=result.is_error)
+    images = ({"type": "image", "data": i.base64, "mimeType": i.media_type} for i in result.images)
+    content = [{"type": "text", "text": _sdk.text(result)}, *images]
+    return types.CallToolResult.model_validate({"content": content, "isError": result.is_error})

@@ -20,13 +20,29 @@ def tools(kit: Toolkit, *, native: bool = False) -> list[agents.Tool]:
 
     With `native`, an `ApplyPatchTool` and a `ShellTool` take the place of apply_patch and bash.
     The SDK then loses the order of a turn's calls, so set `parallel_tool_calls=False`.
+    They need openai-agents 0.22 or later.
     """
     runner = _Runner(kit)
     natives: dict[str | None, agents.Tool] = {}
     if native:
+        _check_native()
         natives[offered(kit, "apply_patch")] = agents.ApplyPatchTool(editor=runner)
         natives[offered(kit, "bash")] = agents.ShellTool(executor=runner.execute)
     return [natives.get(spec.name) or _function_tool(runner, spec) for spec in kit.list_tools()]
+
+
+def _check_native() -> None:
+    """Raises unless the SDK ends the run on an incomplete response.
+
+    Half of a function's arguments is not JSON, but half of a patch is a patch, and the SDK shows
+    an editor nothing else of the reply.
+    """
+    if _sdk.is_before(agents.__version__, 0, 22):
+        raise ImportError(
+            f"openai-agents {agents.__version__} applies a native patch from a reply that was cut "
+            "off. Install openai-agents>=0.22, or leave out native=True.",
+            name="agents",
+        )
 
 
 def _function_tool(runner: "_Runner", spec: ToolSpec) -> agents.FunctionTool:
@@ -80,8 +96,8 @@ class _Runner:
 def _unless_cut(item: Any, call: ToolCall) -> ToolCall:
     """`call`, or a refusal if its output item is unfinished.
 
-    The item is all that a tool is shown of the reply. The SDK itself ends the run on a response
-    that is incomplete or failed.
+    The item is all that a tool is shown of the reply. From 0.22 the SDK itself ends the run on
+    a response that is incomplete or failed.
     """
     return _endings.CUT_OFF if _sdk.field(item, "status") == "incomplete" else call
 

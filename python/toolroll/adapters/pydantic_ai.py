@@ -10,11 +10,9 @@ from toolroll.results import ToolSpec
 from toolroll.toolkit import Toolkit
 from toolroll.tools.arguments import parse_json
 
-with _sdk.needs("pydantic-ai", python="3.11"):
-    from pydantic_ai import BinaryContent, RunContext
-    from pydantic_ai.exceptions import ToolFailed
+with _sdk.needs("pydantic-ai"):
+    from pydantic_ai import BinaryContent, RunContext, __version__, exceptions, tools
     from pydantic_ai.messages import ModelResponse
-    from pydantic_ai.tools import ToolAnnotations, ToolDefinition
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 __all__ = ["toolset"]
@@ -54,19 +52,22 @@ class _Toolset(AbstractToolset[Any]):
         result = await (_refusal(ctx) or ToolCall(name, args)).arun(self._kit)
         if isinstance(tool, _TurnTool):  # A wrapping toolset may pass a tool of its own.
             result = tool.images.admit(result)
-        if result.is_error:
-            raise ToolFailed(_sdk.text(result))
+        # Before 2.16 a failure could be flagged only as a retry, so there its text must do.
+        if result.is_error and hasattr(exceptions, "ToolFailed"):
+            raise exceptions.ToolFailed(_sdk.text(result))
         images = [BinaryContent(i.data, media_type=i.media_type) for i in result.images]
         return [_sdk.text(result), *images] if images else _sdk.text(result)
 
     def _tool(self, spec: ToolSpec, ctx: RunContext[Any], images: ImageAllowance) -> _TurnTool:
-        definition = ToolDefinition(
+        definition = tools.ToolDefinition(
             name=spec.name,
             description=spec.description,
             parameters_json_schema=spec.input_schema,
             sequential=not spec.read_only,
-            annotations=ToolAnnotations(**_sdk.hints(self._kit, spec.name)._asdict()),
         )
+        if hasattr(tools, "ToolAnnotations"):  # From 2.79.
+            hints = _sdk.hints(self._kit, spec.name)
+            definition.annotations = tools.ToolAnnotations(**hints._asdict())
         return _TurnTool(
             images=images,
             toolset=self,
@@ -84,7 +85,12 @@ def _refusal(ctx: RunContext[Any]) -> ToolCall | None:
     for message in reversed(ctx.messages):
         if isinstance(message, ModelResponse):
             own_reason = _sdk.field(message.provider_details, "finish_reason")
-            return _endings.refusal_for(message.finish_reason, own_reason, message.state)
+            # Anthropic ends every reply with a reason. From 2.77 the state shows that none came.
+            unmarked = message.provider_name == "anthropic" and _sdk.is_before(__version__, 2, 77)
+            if unmarked and own_reason is None:
+                return _endings.WITHDRAWN
+            state = _sdk.field(message, "state")
+            return _endings.refusal_for(message.finish_reason, own_reason, state)
     return None
 
 
