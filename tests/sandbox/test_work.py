@@ -6,11 +6,11 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.commands import fails, only, python, works
+from tests.sandbox.commands import fails, guarded, only, python, works
 from tests.shell.processes import Sleeper, eventually
 from tests.support import ok, plant
 from toolroll import Sandbox
@@ -55,13 +55,25 @@ def test_the_temporary_folder(sandboxed, using, outside, monkeypatch):
         assert "there" in ok(inside.call_tool("read", {"path": name}))
         assert "there" in ok(inside.call_tool("grep", {"pattern": "there", "path": name}))
         works(inside, f"echo 'def f(): pass' > {name}.py")
-        assert "def f" in ok(inside.call_tool("read", {"path": f"{name}.py", "outline": True}))
+        for how in ({"outline": True}, {"symbol": "f"}):
+            assert "def f" in ok(inside.call_tool("read", {"path": f"{name}.py", **how}))
+        search = {"pattern": "f", "mode": "definitions", "path": "/tmp"}
+        assert "def f" in ok(inside.call_tool("grep", search))
+        assert inside.workspace.bash(f"cat .{name[4:]}", cwd="/tmp").output == "there\n"
     else:
         assert "$TMPDIR" in fails(inside, f"echo there > {name}").notices[0]
     assert not os.path.exists(name)
     saved = inside.call_tool("bash", {"command": "seq 100000"}).data.output_path
     assert works(inside, f"wc -l < {saved}") == "100000"
     fails(inside, f"rm {saved}")
+
+
+@only("both", "landlock")
+def test_a_hidden_tmp_does_not_hide_the_temporary_folder(sandboxed, kit):
+    with TemporaryDirectory(dir="/var/tmp") as root, NamedTemporaryFile(dir="/tmp") as other:
+        inside = sandboxed(root, sandbox=Sandbox(hidden=["/tmp"]))
+        assert works(inside, "echo hi > $TMPDIR/n && cat $TMPDIR/n") == "hi"
+        assert "$TMPDIR (not /tmp)" in guarded(inside, kit, f"cat {other.name}")
 
 
 @only("both", "namespaces")

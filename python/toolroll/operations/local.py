@@ -307,7 +307,7 @@ class LocalOperations:
 
     def _folder(self, cwd: StrPath) -> bytes:
         """The real path of a command's working folder."""
-        location = self._engine.locate(cwd)
+        location = self._engine.locate(self._host_path(cwd))
         if location.kind is None:
             missing = ToolError("not_found", f"{location.path} does not exist.")
             raise suggestions.explain(self._engine, cwd, missing)

@@ -39,7 +39,7 @@ class SandboxEnclosure:
         self.policy = policy
         self.restartable = True
         self._has_started = False
-        self.folder = _make_folder(policy.writable)
+        self.folder = _make_folder(policy.writable, policy.real_hidden())
         self.temporary = os.path.join(self.folder, "tmp")
         self._caches = caches = os.path.join(self.folder, "cache")
         self._writable = outermost([*policy.writable, self.temporary, caches])
@@ -115,18 +115,27 @@ class SandboxEnclosure:
 
     def host_path(self, path: str) -> str:
         """Where the host finds the file that a command knows as `path`, if that is in its /tmp."""
-        if not self.replaces_tmp or not is_within(path, ["/tmp"]):
-            return path
-        below = path.removeprefix("/tmp")
-        moved = self.temporary + below
-        is_kept = below.lstrip("/").partition("/")[0] in (self._kept_in_tmp or ())
-        return moved if not is_kept and os.path.lexists(moved) else path
+        moved = self._in_own_tmp(path)
+        return moved if moved and os.path.lexists(moved) else path
+
+    def is_folder(self, path: bytes) -> bool:
+        """Whether commands find a folder at `path`."""
+        name = os.fsdecode(path)
+        return os.path.isdir(self._in_own_tmp(name) or name)
 
     def close(self) -> None:
         """Lets the warden go, and removes the folder."""
         self._hang_up()
         self._remove_redirects()
         remove_folder(self.folder)
+
+    def _in_own_tmp(self, path: str) -> str | None:
+        """The place in `temporary` that commands see at `path`. None if they see the host's own."""
+        if not self.replaces_tmp or not is_within(path, ["/tmp"]):
+            return None
+        below = path.removeprefix("/tmp")
+        is_kept = below.lstrip("/").partition("/")[0] in (self._kept_in_tmp or ())
+        return None if is_kept else self.temporary + below
 
     def _remove_redirects(self) -> bool:
         return self._has_started and self.policy.using.mounts and self.policy.git.remove_redirects()
@@ -214,13 +223,14 @@ class SandboxEnclosure:
             channel.close()
 
 
-def _make_folder(writable: tuple[str, ...]) -> str:
+def _make_folder(writable: tuple[str, ...], hidden: list[str]) -> str:
     """Makes the sandbox's own folder, where commands cannot move it if there is such a place.
 
     The host's TMPDIR comes last, since a long one leaves no room for the name of a Unix socket.
     """
     places = map(os.path.realpath, ("/tmp", "/var/tmp", os.environ.get("TMPDIR", "/dev/shm")))
-    for place in sorted(places, key=lambda place: is_within(place, writable)):
+    visible = (place for place in places if not is_within(place, hidden))
+    for place in sorted(visible, key=lambda place: is_within(place, writable)):
         with suppress(OSError):
             return tempfile.mkdtemp(prefix="toolroll-", dir=place)
     raise unavailable("there is no writable temporary folder")

@@ -114,11 +114,12 @@ class Policy:
         return False
 
     def needed_in_tmp(self, own_folder: str, inherited: Iterable[str]) -> tuple[str, ...] | None:
-        """The names in /tmp that commands need to see. None if they need all of it.
+        """The names in /tmp that commands need to see. None if /tmp is not to be replaced.
 
         Those are the ones that lead to a writable path, to Python, or to what a variable names.
         """
-        if is_within("/tmp", self.writable) or os.path.realpath("/tmp") != "/tmp":
+        is_named = is_within("/tmp", [*self.writable, *self.hidden])
+        if is_named or os.path.realpath("/tmp") != "/tmp":
             return None
         variables = filter(None, [*inherited, *self.config.env.values()])
         texts = [*variables, *self.config.launcher, sys.prefix, sys.base_prefix, *sys.path]
