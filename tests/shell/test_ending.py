@@ -117,7 +117,7 @@ def test_a_dropped_toolkit_ends_its_jobs_and_removes_its_files(root, sleeper):
     path = Toolkit(root).tools["bash"](command=f"seq 5000; {sleeper} &").metadata["output_path"]
     gc.collect()
     eventually(lambda: descendants().keys() <= before.keys())
-    assert not os.path.exists(os.path.dirname(path))
+    eventually(lambda: not os.path.exists(os.path.dirname(path)))
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "STOP"])

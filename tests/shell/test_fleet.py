@@ -1,5 +1,6 @@
 """Toolkits that share a supervisor, and helpers that go when they are idle."""
 
+import gc
 import os
 import resource
 import signal
@@ -15,6 +16,7 @@ from toolroll import Limits, Toolkit, _native
 from toolroll.shell import fleet
 from toolroll.shell.sandbox.helper import restrictions
 from toolroll.shell.supervisor import rights
+from toolroll.shell.supervisor_client import SupervisorClient
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 
@@ -54,6 +56,24 @@ def test_closing_one_toolkit_ends_only_what_is_its_own(make_kit, sleeper):
     assert [os.path.exists(path) for path in saved] == [False, True]
     other.close()
     assert not sleeper.pids() and not exists(supervisor)
+
+
+def test_collecting_a_dropped_toolkit_harms_no_other(root, make_kit, monkeypatch, sleeper):
+    """The garbage collector can run at any step, on a thread that holds the supervisor's lock."""
+    dropped = [Toolkit(root, limits=LIMITS)]
+    dropped[0].workspace.bash(str(sleeper), background=True)
+    sleeper.started()
+    usual = SupervisorClient._is_as_confined
+
+    def collecting(client):
+        result = usual(client)
+        dropped.clear()
+        gc.collect()
+        return result
+
+    monkeypatch.setattr(SupervisorClient, "_is_as_confined", collecting)
+    assert make_kit().workspace.bash("echo fine").output == "fine\n"
+    sleeper.started(0)
 
 
 KILL_SUPERVISOR = "kill -{} $(cut -d' ' -f4 /proc/$PPID/stat)".format
@@ -218,6 +238,24 @@ def test_each_toolkit_keeps_its_first_umask_and_limits_through_a_restart(make_ki
     assert strict.workspace.bash(ask).output == "0077\n500\n"
 
 
+@pytest.mark.parametrize("pinned_first", [True, False])
+def test_a_restart_has_the_first_processors_whichever_thread_makes_it(make_kit, pinned_first):
+    every = os.sched_getaffinity(0)
+    if len(every) < 2:
+        pytest.skip("there is only one processor")
+    kit = make_kit()
+
+    def call(pinned):
+        os.sched_setaffinity(0, {min(every)} if pinned else every)
+        return helpers(kit), kit.workspace.bash("grep Cpus_allowed: /proc/self/status").output
+
+    with ThreadPoolExecutor(1) as thread:
+        (keeper, supervisor), first = thread.submit(call, pinned_first).result()
+        os.kill(supervisor, signal.SIGKILL)
+        eventually(lambda: not exists(keeper) and not exists(supervisor))
+        assert thread.submit(call, not pinned_first).result()[1] == first
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="switches user")
 def test_a_restart_has_the_first_user_though_the_host_is_root_again(make_kit, monkeypatch):
     kit = make_kit("/")
@@ -250,6 +288,8 @@ def test_a_restart_is_refused_if_it_would_bring_more_rights():
 
 
 def test_idle_helpers_go_and_come_back(make_kit, impatient):
+    if rights.current().may_be_confined:
+        pytest.skip("under no_new_privs the supervisor stays")
     kit = make_kit(persistent_shell=True)
     kit.workspace.bash("export K=7")
     pids = helpers(kit)

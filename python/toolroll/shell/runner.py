@@ -1,12 +1,13 @@
 """The shell of one workspace: it runs commands, and keeps their jobs and saved output."""
 
+import _thread
 import errno
 import math
 import os
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -66,7 +67,7 @@ class Shell:
         register = partial(_register_folder, self._supervisor, allow_reading)
         parent = sandbox.folder if sandbox else None
         self._folder = OutputFolder(config.root, limits.bash_spill_bytes, register, parent)
-        weakref.finalize(self, self._supervisor.close, _UNCLOSED_SECONDS)
+        weakref.finalize(self, _close_forgotten, weakref.ref(self), self._supervisor)
 
     def connect(self) -> None:
         """Starts the supervisor now, and not at the first command, to see that it can be."""
@@ -258,6 +259,22 @@ def _ended_on_error(process: Process) -> Iterator[None]:
         finally:
             process.abandon()
         raise
+
+
+def _close_forgotten(shell: "weakref.ref[Shell]", supervisor: SupervisorLease) -> None:
+    """Ends the commands of a shell that was never closed, once it is collected or the host exits.
+
+    The garbage collector may interrupt a thread that is using the same supervisor for another
+    workspace, and holds its locks. So it leaves the work to a new thread, started in the one way
+    that takes no lock.
+    """
+    if supervisor.closed:
+        return
+    if shell() is None:
+        with suppress(RuntimeError):  # There can be no more threads.
+            _thread.start_new_thread(supervisor.close, (_UNCLOSED_SECONDS,))
+            return
+    supervisor.close(_UNCLOSED_SECONDS)
 
 
 def _register_folder(

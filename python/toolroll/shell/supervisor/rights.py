@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,8 +17,7 @@ class Rights(NamedTuple):
     """A thread's rights. What only Linux has is zero or empty elsewhere.
 
     `users` and `group_ids` are the real, effective and saved ids. `restrictions` are counts that
-    can only grow. `place` is the namespaces, the root folder and the security label. `scheduling`
-    is the processors and the control group.
+    can only grow. `place` is the namespaces, the root folder and the security label.
     """
 
     users: tuple[int, ...]
@@ -29,7 +29,8 @@ class Rights(NamedTuple):
     restrictions: tuple[int, ...]
     place: tuple[str, ...]
     niceness: int
-    scheduling: tuple[str, ...]
+    processors: tuple[int, ...]
+    control_group: str
 
     @property
     def may_be_confined(self) -> bool:
@@ -51,8 +52,11 @@ class Rights(NamedTuple):
         return now.users[1] == 0 and may_switch_user
 
     def assume(self) -> None:
-        """Takes on this umask and, as far as they are lower, these limits, priority and user."""
+        """Takes on this umask and processors and, where lower, these limits, priority and user."""
         os.umask(self.umask)
+        if sys.platform == "linux":
+            with suppress(OSError):  # They have all been taken away since.
+                os.sched_setaffinity(0, self.processors)
         if os.getpriority(os.PRIO_PROCESS, 0) < self.niceness:
             os.setpriority(os.PRIO_PROCESS, 0, self.niceness)
         for kind, soft, hard in self.limits:
@@ -85,12 +89,20 @@ def current() -> Rights:
             _read("attr/current"),
         ),
         niceness=os.getpriority(os.PRIO_PROCESS, 0),
-        scheduling=(status.get("Cpus_allowed", ""), _read("cgroup")),
+        processors=_processors(),
+        control_group=_read("cgroup"),
     )
 
 
 def _ids(field: str | None) -> tuple[int, ...]:
     return tuple(map(int, (field or "").split()[:3]))
+
+
+def _processors() -> tuple[int, ...]:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return tuple(sorted(os.sched_getaffinity(0)))
+    return ()
 
 
 def _lower(limit: int, other: int) -> int:
