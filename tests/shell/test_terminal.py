@@ -14,6 +14,8 @@ from tests.shell.processes import PATIENCE, descendants, each, eventually
 from tests.support import linux_only, ok
 from toolroll import Limits, ToolError, Toolkit
 from toolroll.shell import conversation
+from toolroll.shell.streams import Captured
+from toolroll.shell.until import Window
 
 PYTHON = shlex.quote(sys.executable)
 SHELL = "HISTFILE= PS1='ready> ' bash --norc"
@@ -80,7 +82,31 @@ def test_the_echo_of_the_input_is_no_match(kit, root, before):
 
 
 def test_what_a_program_prints_back_is_a_match(kit):
-    assert Session(kit, "cat").expect("world", "hello world\n") == "hello world\n"
+    assert Session(kit, "cat").expect("world\n", "hello world\n") == "hello world\n"
+
+
+def test_an_answer_that_quotes_the_input_is_a_match(kit):
+    shell = Session(kit, SHELL, "ready> $")
+    shell.expect("number\\? $", "read -p 'number? ' a; echo got $a\n")
+    assert shell.expect(r"got \d\nready> $", "5\n") == "got 5\nready> "
+
+
+@pytest.mark.parametrize(
+    ("unread", "typed", "printed", "searched"),
+    [
+        ("", ["n"], "running\n", "running\n"),
+        ("", ["n"], "n\nrunning\nn\n", "\nrunning\nn\n"),
+        ("", ["5"], "x = 5\n15\ngot 5\n5 of 6\n", "x = 5\n15\ngot 5\n5 of 6\n"),
+        ("", ["a", "b"], ">>> a\n1\n... b \n2\n", ">>> \n1\n... \n2\n"),
+        ("old\nyour name ", ["bob"], "bob\nHello, bob\n", "old\nyour name \nHello, bob\n"),
+        ("$ ", ["echo done"], "echo do", "$ "),
+        ("$ ", ["echo done"], "echo done", "$ "),
+    ],
+)
+def test_only_an_echo_is_left_out_of_the_search(unread, typed, printed, searched):
+    window = Window(Captured(unread.encode()))
+    window.add(Captured(printed.encode()))
+    assert window.text(typed, settled=False) == searched
 
 
 def test_until_sees_cleaned_text_across_reads_and_says_when_nothing_matched(kit, bash):
@@ -225,6 +251,17 @@ def test_a_models_slips_are_taken_or_explained(kit):
     ok(job(action="input", id="j1", chars="a\n", pattern="^a\n"))
     assert "no Enter was typed" in ok(job(action="input", id="j1", text=42, timeout=0.1))
     assert ok(job(action="input", id="j1", input="\n", until="\n")) == "42\n[job j1 running]"
+    assert ok(job(action="input", id="j1", text="8080\n", until=8080)).startswith("8080")
+
+
+@pytest.mark.parametrize("text", [r"ls\n", "ls<Enter>", r"\u0003", r"\x04", "^C", "Ctrl-C", "C-d"])
+def test_a_key_that_is_spelled_out_is_typed_as_it_is_and_explained(kit, text):
+    job = Session(kit, "echo go; cat", "go\n")
+    (notice,) = job.ws.job("input", job.id, text=text, timeout=0.01).notices
+    assert f"{text.removeprefix('ls')} was typed as plain text" in notice
+    assert job.expect("\n", "\n") == f"{text}\n"
+    job.ws.job("input", job.id, text=text, timeout=0.01)
+    assert job.expect("\n", "\x15a\n") == "a\n"
 
 
 def matchers():

@@ -1,6 +1,7 @@
 """Talking to a job: typing into it, and waiting for its output to match or to settle."""
 
 import math
+import re
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -26,6 +27,11 @@ _NEWER_MATCH_SECONDS = 3.0
 # until the job has printed something, or is this old.
 _STARTING_SECONDS = 0.5
 _POLL_SECONDS = 0.01
+# A key's name or escape in place of the key: Enter at the end of a line, or a control key alone.
+_SPELLED_KEY = re.compile(
+    r"(?:\\[nr]|<enter>|^(?:enter|\\(?:u00|x)[01][\da-f]|u\+00[01][\da-f]|(?:\^|c-|ctrl[-+])[a-z]))\Z",
+    re.IGNORECASE,
+)
 
 
 def converse(
@@ -66,9 +72,8 @@ def converse(
             matched = False
             notices.append(str(reason))
     outcome = job.read(0)
-    is_silent = job.ended_at is None and not outcome.output.size
-    if text and text[-1].isprintable() and is_silent and taken == len(keys):
-        notices.append("no Enter was typed; to send the line, type a newline character")
+    if text and taken == len(keys) and job.ended_at is None and not matched:
+        notices += _unsent_line_notices(text, is_silent=not outcome.output.size)
     return replace(outcome, matched=matched, notices=(*outcome.notices, *notices))
 
 
@@ -83,6 +88,16 @@ def _cut_short_notice(keys: bytes, taken: int) -> str:
         return "nothing was typed; the job takes no input now"
     count, total = (len(each.decode(errors="ignore")) for each in (keys[:taken], keys))
     return f"only the first {count} of {total} characters were typed; the job took no more"
+
+
+def _unsent_line_notices(text: str, *, is_silent: bool) -> list[str]:
+    """A notice if `text` seems to have been left on the line, for want of a key that sends it."""
+    if key := _SPELLED_KEY.search(text[-20:]):
+        advice = "type U+0015 to clear the line, then send the key as one control character"
+        return [f"{key[0]} was typed as plain text; {advice}"]
+    if is_silent and text[-1].isprintable():
+        return ["no Enter was typed; to send the line, type a newline character"]
+    return []
 
 
 def _no_match_notice(until: str, window: Window) -> str:

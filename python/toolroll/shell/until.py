@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,7 @@ _POLL_SECONDS = 0.05
 _OVERLAP_BYTES = 64 * 1024
 # A line editor shows only part of a line that is wider than the terminal, after a `<`.
 _SCROLLED_LINE = re.compile(r"^<(.{20,})$", re.MULTILINE)
+_ENDS_NO_PROMPT = re.compile(r"[\w,=]")
 
 
 class GivenUp(Exception):
@@ -94,32 +96,19 @@ class Window:
         self._raw = unread.kept()
         # Where an echo can begin: the start of the line that the input was typed on.
         self._typed_at = self._raw.rfind(b"\n") + 1
+        self._prompt = streams.clean(streams.decode(self._raw[self._typed_at :])).strip()
 
     def add(self, output: streams.Captured) -> None:
         self._raw += output.kept()
 
     def text(self, echoes: Sequence[str], *, settled: bool) -> str:
-        """The cleaned text, without the first copy of each line of `echoes`.
-
-        Until the output has `settled`, an echo that has only begun is left out too.
-        """
+        """The cleaned text, without the echo of each typed line in `echoes`."""
         before = streams.clean(streams.decode(self._raw[: self._typed_at]))
         after = streams.clean(streams.decode(self._raw[self._typed_at :]))
         if echoes:
             after = _SCROLLED_LINE.sub(partial(_unless_typed, echoes), after)
-        kept, at = [before], 0
-        for line in echoes:
-            start = after.find(line, at)
-            if start < 0:
-                begun = after.find(line[0], max(at, after.rfind("\n"), len(after) - len(line)))
-                while begun >= 0 and not line.startswith(after[begun:]):
-                    begun = after.find(line[0], begun + 1)
-                if begun >= 0 and not settled:
-                    after = after[:begun]
-                break
-            kept.append(after[at:start])
-            at = start + len(line)
-        return "".join([*kept, after[at:]])
+            after = _without_echoes(after, echoes, self._prompt, settled=settled)
+        return before + after
 
     def slide(self) -> None:
         """Drops all but the overlap, from the start of a line if there is one."""
@@ -141,6 +130,36 @@ def _start_matcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
         ours.close()
         raise
     return ours, process
+
+
+def _without_echoes(text: str, typed: Sequence[str], prompt: str, *, settled: bool) -> str:
+    """`text` without the first echo of each of the `typed` lines, in their order.
+
+    An echo is a line of its own, after any prompt: the known `prompt`, or else text that ends as
+    prompts do. So `got 5` is no echo of `5`. Until the output has `settled`, what may be the start
+    of the next echo is left out too.
+    """
+    lines = text.split("\n")
+    pending = deque(typed)
+    for number, line in enumerate(lines):
+        if not pending:
+            break
+        if line.rstrip().endswith(pending[0]):
+            before = line.rstrip().removesuffix(pending[0])
+            if before.strip() == prompt or not _ENDS_NO_PROMPT.match(before.rstrip()[-1:]):
+                lines[number] = before
+                pending.popleft()
+    if pending and not settled:
+        lines[-1] = _without_start_of(pending[0], lines[-1])
+    return "\n".join(lines)
+
+
+def _without_start_of(typed: str, line: str) -> str:
+    """`line` without the longest end of it that `typed` starts with."""
+    start = line.find(typed[0], max(len(line) - len(typed), 0))
+    while start >= 0 and not typed.startswith(line[start:]):
+        start = line.find(typed[0], start + 1)
+    return line if start < 0 else line[:start]
 
 
 def _unless_typed(typed: Sequence[str], scrolled: re.Match[str]) -> str:

@@ -31,7 +31,11 @@ class JobArguments(Arguments):
         description="Keys; \\n is Enter, U+0003 Ctrl-C, U+0004 Ctrl-D",
         coerce_numbers_to_str=True,
     )
-    until: str | None = Field(None, description="Regex; wait or input returns once output matches")
+    until: str | None = Field(
+        None,
+        description="Regex; wait or input returns once output matches",
+        coerce_numbers_to_str=True,
+    )
 
 
 DESCRIPTION = (
