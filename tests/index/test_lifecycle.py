@@ -77,7 +77,8 @@ def test_toolkits_share_one_index_until_the_last_closes(make_kit):
     assert second.status().mode == "watch"
     second.close()
     eventually(lambda: index_threads() == 0)
-    assert len(os.listdir("/proc/self/fd")) == descriptors
+    # Fewer, if the idle helpers of an earlier test's toolkit have gone meanwhile.
+    eventually(lambda: len(os.listdir("/proc/self/fd")) <= descriptors)
     assert len(second.grep("word").paths) == 40
 
 

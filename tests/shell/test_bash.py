@@ -110,6 +110,7 @@ def test_git_waits_for_no_editor_pager_or_password(bash, root, monkeypatch):
     (root / "waits").chmod(0o755)
     git(root, "init")
     git(root, "commit", "--allow-empty", "-m", "first")
+    git(root, "config", "maintenance.auto", "false")  # It could outlive the command, as a job.
     amend = "git -c user.name=T -c user.email=t@example.com commit -q --amend --allow-empty"
     assert (
         ok(bash(f"{amend} && git log --format=%s | $(git var GIT_PAGER)", timeout=20)) == "first\n"

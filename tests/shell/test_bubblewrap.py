@@ -1,4 +1,8 @@
-"""The launcher recipe, taken from the manual itself."""
+"""The launcher recipe, taken from the manual itself.
+
+On a busy machine bubblewrap's init may be slow to exit, and be reported as a job. So these tests
+compare a command's output, not the whole text with its notices.
+"""
 
 import re
 import shutil
@@ -36,8 +40,8 @@ def test_writes_land_only_in_the_root(bash, root, own_home):
     assert (root / "inside").exists()
     assert not (root.parent / "beside").exists()
     assert not (own_home / "home").exists()
-    assert ok(bash("test -w /usr || echo read-only")) == "read-only\n"
-    assert ok(bash("grep CapEff /proc/self/status")).split() == ["CapEff:", "0" * 16]
+    assert bash("test -w /usr || echo read-only").data.output == "read-only\n"
+    assert bash("grep CapEff /proc/self/status").data.output.split() == ["CapEff:", "0" * 16]
 
 
 def test_a_server_on_the_host_is_out_of_reach(make_kit, bash):
@@ -48,8 +52,8 @@ def test_a_server_on_the_host_is_out_of_reach(make_kit, bash):
 
 
 def test_state_jobs_and_timeouts_work_inside(kit, bash, root, sleeper):
-    assert ok(bash("mkdir sub; cd sub; export K=7; exit 3")) == "[exit code 3]"
-    assert ok(bash("echo $PWD $K")) == f"{root}/sub 7\n"
+    assert bash("mkdir sub; cd sub; export K=7; exit 3").data.exit_code == 3
+    assert bash("echo $PWD $K").data.output == f"{root}/sub 7\n"
     job = bash(ESCAPES["daemon"].format(sleeper)).metadata["job"]
     sleeper.started()
     refused(bash(f"setsid {sleeper} & wait", timeout=0.3), "timeout")
