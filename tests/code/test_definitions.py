@@ -161,10 +161,37 @@ def test_files_that_were_not_parsed_and_other_text_are_told_of(kit, root):
     assert "only Python, JavaScript" in find(kit, "only").text
     assert "the name is in 1 file as other text" in find(kit, "made").text
     assert "the name alone" in find(kit, "def save").text
-    assert find(kit, "absent").text == "[no definitions]"
     refused = read(kit, "A.vue", outline=True)
     assert refused.error == "invalid_input"
     assert "Ruby, shell, Markdown. Use plain grep" in refused.text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "advice", "followed", "expected"),
+    [
+        ("empty?", "set literal=true", {"literal": True}, "a.rb:1-2:empty?:"),
+        ("V::operator+", "set literal=true", {"literal": True}, "v.cc:1-1:V::operator+:"),
+        ("Basket.total", "search for total alone", {"pattern": "total"}, ":Cart.total:"),
+        ("shop::Cart", "search for Cart alone", {"pattern": "Cart"}, ":Cart:"),
+        ("Cart#total", "such as total or Cart.total", {"pattern": "Cart.total"}, ":Cart.total:"),
+        ("tota", "plain grep", {"mode": "content"}, "def total"),
+        ("TOTAL", "plain grep", {"mode": "content"}, "set ignore_case=true"),
+        ("packed", "plain grep", {"mode": "content"}, "n.ts has it, but was skipped as binary"),
+    ],
+)
+def test_the_advice_of_an_empty_search_works(kit, root, pattern, advice, followed, expected):
+    plant(
+        root,
+        {
+            "cart.py": CART,
+            "a.rb": "def empty?\nend\n",
+            "v.cc": "struct V { V operator+(V a) { return a; } };\n",
+            "n.ts": "'\0'; function packed() {}\n",
+        },
+    )
+    missed = find(kit, pattern).text
+    assert missed.startswith("[no definitions; ") and advice in missed
+    assert expected in find(kit, **{"pattern": pattern, **followed}).text
 
 
 def test_an_answer_follows_a_change_that_keeps_the_size_and_time(kit, root):

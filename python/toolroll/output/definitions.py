@@ -11,6 +11,9 @@ from toolroll.results.search import Definition, DefinitionResult
 
 # How many of the files that were not parsed are named.
 _NAMED_FILES = 3
+# Names that mean something else as a regex: Ruby's `empty?` and C++'s `operator+=`.
+_NAME_WITH_OPERATORS = re.compile(r"[\w.:]*(?:\w\?|operator ?[+*|^]{1,2}=?)")
+_QUALIFIED_NAME = re.compile(r"(?:\w+(?:\\?\.|::))+(\w+)")
 
 
 def lines_of(definition: Definition) -> str:
@@ -25,7 +28,9 @@ def listed(definitions: Sequence[Definition], most: int = 8) -> str:
     return ", ".join(names) + more
 
 
-def search_page(call: RenderContext, found: DefinitionResult, pattern: str, offset: int) -> Output:
+def search_page(
+    call: RenderContext, found: DefinitionResult, pattern: str, *, literal: bool, offset: int
+) -> Output:
     """A row of `path:FIRST-LAST:qualified name:signature` for each definition."""
     rows = [
         f"{each.path}:{lines_of(each)}:{each.qualified_name}:{each.signature}"
@@ -40,7 +45,7 @@ def search_page(call: RenderContext, found: DefinitionResult, pattern: str, offs
         truncated=found.truncated,
         coverage=found.coverage,
         extra=lambda shown: notices,
-        hint=None if rows else _hint(found, pattern),
+        hint=None if rows else _hint(found, pattern, literal),
     )
     if found.unparsed:
         output.metadata["unparsed"] = len(found.unparsed)
@@ -104,11 +109,17 @@ def _unparsed_notices(found: DefinitionResult) -> list[str]:
     return [f"{notice}; use plain grep there"]
 
 
-def _hint(found: DefinitionResult, pattern: str) -> str | None:
-    """What else there is to know about a search that found no definition."""
-    if re.search(r"\w\s+\w|\\s|\\\(", pattern):
+def _hint(found: DefinitionResult, pattern: str, literal: bool) -> str | None:
+    """What to try after a search that found no definition. It takes no second search."""
+    if not literal and _NAME_WITH_OPERATORS.fullmatch(pattern):
+        return "pattern is a regex: for a name with such signs in it, set literal=true"
+    if re.search(r"\w\s+\w|\\s|\\\(|\w(?:#|->)\w", pattern):
         return "pattern is the name alone, such as total or Cart.total"
     if found.mentions:
+        if member := _QUALIFIED_NAME.fullmatch(pattern):
+            return f"it may be inherited or in another container: search for {member[1]} alone"
         files = counted(found.mentions, "file")
         return f"the name is in {files} as other text, or made by a macro: use plain grep"
-    return None
+    if found.unparsed or found.coverage.no_files:
+        return None
+    return "pattern must match a whole name: plain grep finds a part of one, or what is nearest"

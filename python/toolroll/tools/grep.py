@@ -142,7 +142,9 @@ def _find_definitions(call: Call, args: GrepArguments) -> Output:
         include_hidden=args.include_hidden,
         include_ignored=args.include_ignored,
     )
-    return definitions.search_page(call, found, args.pattern, args.offset)
+    return definitions.search_page(
+        call, found, args.pattern, literal=args.literal, offset=args.offset
+    )
 
 
 TOOL = Tool(
