@@ -290,6 +290,16 @@ def test_a_file_with_cr_endings_has_lines(root, searcher, encoding, last):
     assert (root / "a").read_bytes() == f"x\rcafé{last}".replace("\r", "\n").encode(encoding)
 
 
+def test_an_edit_of_a_file_with_cr_endings_answers_in_the_lines_of_read(root, make_kit):
+    plant(root, {"a": "one\rtwo\rthree\r"})
+    result = call(make_kit(), "edit", path="a", old_string="two", new_string="2\nII")
+    assert result.text.endswith("@@ -1,3 +1,4 @@\n one\n-two\n+2\n+II\n three")
+    assert "-one\rtwo\rthree\r\n" in result.metadata["diff"]
+    assert (result.data.files[0].added, result.data.files[0].removed) == (2, 1)
+    result = call(make_kit(compact=True), "edit", path="a", old_string="three", new_string="3")
+    assert result.text == "Edited a: 1 replacement, line 4\n4\t3"
+
+
 def test_one_lf_anywhere_means_that_crs_are_not_endings(root, kit):
     plant(root, {"a": "10%\r" * 50_000 + "done\n"})
     assert kit.workspace.read("a").total_lines == 1

@@ -1,6 +1,7 @@
 """The result of a finished plan: what happens to each file, and the diff."""
 
 from collections.abc import Collection, Hashable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from toolroll import _native
@@ -29,14 +30,23 @@ class ChangeSummary(NamedTuple):
 def summarize(paths: Collection[PlannedPath], *, dry_run: bool) -> ChangeSummary:
     file_changes = []
     file_diffs = []
+    diffs_as_read = []
     fingerprint = []
     for source, planned in listed_paths(paths):
-        diff = _file_diff(source, planned) if planned.changed else None
-        file_changes.append(_file_change(source, planned, diff))
-        if diff:
+        as_read = None
+        if planned.changed:
+            diff = _file_diff(source, planned)
+            as_read = _diff_as_read(diff, planned.current)
             file_diffs.append(diff)
+            diffs_as_read.append(as_read)
             fingerprint.append(_file_fingerprint(planned, diff))
-    result = ChangeResult(tuple(file_changes), diffs.unified(file_diffs), dry_run)
+        file_changes.append(_file_change(source, planned, as_read))
+    result = ChangeResult(
+        tuple(file_changes),
+        diffs.unified(file_diffs),
+        dry_run,
+        _diff_as_read=None if diffs_as_read == file_diffs else diffs.unified(diffs_as_read),
+    )
     return ChangeSummary(result, fingerprint)
 
 
@@ -65,6 +75,15 @@ def replaced_lines(file: PlannedFile) -> list[ReplacedLines]:
         removed = range(line, line + count_lines(change.removed))
         replaced.append(ReplacedLines(removed, count_lines(change.added)))
     return replaced
+
+
+def _diff_as_read(diff: diffs.FileDiff, file: PlannedFile | None) -> diffs.FileDiff:
+    """`diff` in the lines that read shows, unless only their endings change."""
+    old = file.original_document if file else None
+    if not (file and old and old.cr_endings and diff.changes):
+        return diff
+    text, changes = _changes_as_read(file)
+    return replace(diff, old_text=old.readable(text), changes=changes) if changes else diff
 
 
 def _changes_as_read(file: PlannedFile) -> tuple[str, list[diffs.LineChange]]:
@@ -113,9 +132,7 @@ def _file_change(
         action = "modified"
     notices = [*file.notices] if file else []
     if file and file.tells_lines and diff and diff.changes and source:
-        old = file.original_document
-        lines = _changes_as_read(file) if old and old.cr_endings else (diff.old_text, diff.changes)
-        notices.insert(0, diffs.where_changed(*lines))
+        notices.insert(0, diffs.where_changed(diff.old_text, diff.changes))
     return FileChange(
         path=planned.path,
         action=action,

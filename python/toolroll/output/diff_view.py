@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from toolroll.output import Output, RenderContext
 from toolroll.output.budget import fit_rows
-from toolroll.results.changes import ChangeResult
+from toolroll.results.changes import ChangeResult, diff_as_read
 
 _DIFF_BYTES = 8000
 _DIFF_LINE_CHARS = 300
@@ -17,15 +17,16 @@ def with_diff(
 ) -> Output:
     """`summary`, then as much of the diff as is worth its tokens."""
     budget = min(call.budget, _DIFF_BYTES)
+    diff = diff_as_read(result)
     rows, clipped = [summary], [False]
     size = 0
-    for row, was_clipped in _rows(result.diff):
+    for row, was_clipped in _rows(diff):
         rows.append(row)
         clipped.append(was_clipped)
         size += len(row) + 1
         if size > budget:
             break
-    total = result.diff.count("\n") + 1
+    total = diff.count("\n") + 1
 
     def all_notices(shown: int) -> list[str]:
         if shown < total:

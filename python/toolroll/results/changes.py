@@ -48,6 +48,8 @@ class ChangeResult:
     files: tuple[FileChange, ...]
     diff: str = field(repr=False)
     dry_run: bool = False
+    # None where it would be the same as `diff`.
+    _diff_as_read: str | None = field(default=None, repr=False, kw_only=True)
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -74,3 +76,11 @@ class ChangeResult:
         if len(self.files) == 1:
             return self.files[0].notices
         return tuple(f"{file.path}: {notice}" for file in self.files for notice in file.notices)
+
+
+def diff_as_read(result: ChangeResult) -> str:
+    """The diff in the lines that read shows.
+
+    To `result.diff`, as to git, a file with CR endings is a single line.
+    """
+    return result._diff_as_read or result.diff  # noqa: SLF001 - kept out of the public API
