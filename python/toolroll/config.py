@@ -83,7 +83,7 @@ class WorkspaceOptions(TypedDict, total=False):
     memory: Any
     backend: Any
     remote: Sequence[str] | None
-    remote_python: str | None
+    remote_python: StrPath | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,7 +168,7 @@ def resolve(root: StrPath, options: WorkspaceOptions) -> WorkspaceConfig:
         memory=memory,
         backend=backend,
         remote=remote,
-        remote_python=options.get("remote_python"),
+        remote_python=_remote_python(options),
         cache_dir=None if backend is not None else _cache_dir(options, roots),
         sandbox=_sandbox(options),
     )
@@ -187,18 +187,32 @@ def _sandbox(options: WorkspaceOptions) -> Sandbox | None:
 
 def _remote_prefix(options: WorkspaceOptions) -> tuple[str, ...]:
     """The words of `remote`, or none for a workspace on this machine."""
-    prefix, python = options.get("remote"), options.get("remote_python")
+    prefix = options.get("remote")
     if prefix is None:
-        if python is not None:
-            raise ValueError("remote_python needs remote")
         return ()
-    if isinstance(prefix, str | bytes) or not (words := strings(prefix)):
+    is_list = isinstance(prefix, Sequence) and not isinstance(prefix, str)
+    if not (is_list and prefix and prefix[0] and all(map(_is_word, prefix))):
         raise ValueError(f'remote must be a list of words, such as ["ssh", "host"], not {prefix!r}')
-    if python is not None and not (isinstance(python, str) and python):
-        raise TypeError(f"remote_python must be a name or a path, not {python!r}")
     if options.get("backend") is not None:
         raise ValueError("remote and backend cannot be used together")
-    return words
+    return strings(prefix)
+
+
+def _remote_python(options: WorkspaceOptions) -> str | None:
+    python = options.get("remote_python")
+    if python is None:
+        return None
+    if options.get("remote") is None:
+        raise ValueError("remote_python needs remote")
+    if not (python and _is_word(python)):
+        raise ValueError(f"remote_python must be a name or a path, not {python!r}")
+    return os.fspath(python)
+
+
+def _is_word(value: object) -> bool:
+    """Whether `value` can be an argument of a command."""
+    word = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return isinstance(word, str) and "\0" not in word
 
 
 def _cache_dir(options: WorkspaceOptions, roots: Sequence[str]) -> str | None:

@@ -13,9 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.shell.processes import eventually, exists
-from tests.support import FUZZ, ok, plant, refused
-from toolroll import Limits
-from toolroll.remote import channel, protocol
+from tests.support import FUZZ, linux_only, ok, plant, refused
+from toolroll import Limits, _native, config
+from toolroll.operations import Proposal
+from toolroll.remote import channel, checks, protocol
 from toolroll.results.search import GrepLine, GrepResult
 
 REPLY, ERROR = 0xF6, 0xF7
@@ -107,6 +108,11 @@ def test_heartbeats_without_an_answer_do_not_hold_a_call(make_kit, relay):
         {"replace": ['"old"', '{"py/object":"os.system"}']},
         {"body": '["ToolError","made_up","x",{}]', "kind": ERROR},
         {"body": '["ToolError","denied","x",{"error":"other"}]', "kind": ERROR},
+        {"body": '["ToolError","denied","x",{"deep":[[1]]}]', "kind": ERROR},
+        {
+            "body": json.dumps(["ToolError", "denied", "x", dict.fromkeys(range(17), 0)]),
+            "kind": ERROR,
+        },
         {"body": '["run",{}]', "kind": 0xF5},
         {"body": '[0,["/etc/passwd"]]', "kind": 0xFD},
         "flood",
@@ -127,7 +133,40 @@ def test_a_far_side_cannot_choose_the_class_of_an_exception(kit, relay):
 
 
 @pytest.mark.parametrize(
-    "path", ["/etc/passwd", "../f", "a/../../f", "\\\\x2e\\\\x2e/f", "f\\u0000"]
+    ("call", "sound", "false"),
+    [
+        (("list", {}), '["file"],[1]', '["file"],[1000000]'),
+        (("read", {"path": "f.py", "outline": True}), "[0],[false]", "[1000000],[false]"),
+    ],
+    ids=["list", "outline"],
+)
+def test_a_false_depth_is_not_indented_by(make_kit, relay, root, call, sound, false):
+    plant(root, {"f.py": "def f(): pass\n"})
+    kit = make_kit(remote=relay.prefix)
+    relay.on_next_reply({"replace": [sound, false]})
+    assert "deep" in refused(kit.call_tool(*call), "io_error")
+
+
+def test_a_listing_from_above_the_root_is_not_too_deep(make_kit, root, tmp_path):
+    plant(root, {"a/b/c/f": ""})
+    options = {"at": root / "a/b", "extra_roots": [tmp_path]}
+    far, near = make_kit(**options), make_kit(**options, remote=None)
+    assert far.workspace.list(tmp_path, depth=9) == near.workspace.list(tmp_path, depth=9)
+
+
+def test_values_are_counted_before_they_are_parsed(monkeypatch):
+    monkeypatch.setattr(protocol, "MAX_VALUES", 20)
+    monkeypatch.setattr(protocol, "_COUNTED_BYTES", 7)
+    texts = ['\\",[{:' * 30, "\\", '"', "[" * 30]
+    assert protocol.loads(protocol.dumps(texts * 5)) == texts * 5
+    for many in ([*texts * 5, 0], [[]] * 11, [{"a": 0}] * 7):
+        assert protocol.is_too_large(protocol.dumps(many))
+        with pytest.raises(ValueError, match="over 20 values"):
+            protocol.loads(protocol.dumps(many))
+
+
+@pytest.mark.parametrize(
+    "path", ["/etc/passwd", "../f", "a/../../f", "f\\u0000", "f\\\\x00", "f\\r/etc/passwd"]
 )
 def test_a_path_outside_the_roots_reaches_no_hook(make_kit, relay, root, path):
     plant(root, {"f": "old old\n"})
@@ -141,12 +180,60 @@ def test_a_path_outside_the_roots_reaches_no_hook(make_kit, relay, root, path):
     assert seen == []
 
 
-def test_a_change_in_an_extra_root_is_reported(make_kit, tmp_path):
-    (extra := tmp_path / "extra").mkdir()
+@pytest.mark.parametrize(
+    "diff",
+    [
+        '--- "a/\\056\\056/f"\n',
+        '--- "a/f" "../f"\n',
+        "--- x//etc/passwd\n",
+        "@@ -0,0 +1,2 @@\n--- /etc/passwd\n+++ /etc/passwd\n",
+        "@@ -1,9 +1,9 @@\ndiff --git a/../f b/../f\n",
+        "rename to ../f",
+    ],
+)
+def test_a_diff_cannot_hide_a_path(root, diff):
+    with pytest.raises(ValueError, match="expected"):
+        checks.check(config.resolve(root, {}), Proposal(1, diff))
+
+
+def test_a_false_root_opens_no_path_to_the_hooks(make_kit, relay, root):
     seen = []
-    kit = make_kit(extra_roots=[extra], approve=bool, on_change=seen.append)
-    ok(kit.call_tool("write", {"path": f"{extra}/f", "content": ""}))
-    assert seen == [[f"{extra}/f"]]
+    relay.on_next_reply({"replace": [str(root), "/"]})
+    kit = make_kit(remote=relay.prefix, on_change=seen.append)
+    relay.on_next_reply({"replace": ['["f"]', '["/etc/passwd"]']})
+    refused(kit.call_tool("write", {"path": "f", "content": ""}), "io_error")
+    assert seen == []
+
+
+def test_a_new_far_side_keeps_the_first_ones_root(make_kit, root, tmp_path, monkeypatch):
+    def cut():
+        kit.workspace._operations._connection().abandon("the test cut it")
+
+    plant(tmp_path, {"ws/inside": "", "other/outside": ""})
+    monkeypatch.chdir(root)
+    kit = make_kit(".")
+    monkeypatch.chdir(tmp_path / "other")
+    cut()
+    assert kit.workspace.glob("*").paths == ("inside",)
+    root.rename(tmp_path / "moved")
+    root.symlink_to("other")
+    cut()
+    assert "leads to another folder" in refused(kit.call_tool("list"), "io_error")
+
+
+@linux_only
+def test_honest_changes_pass_the_checks_whatever_their_names(make_kit, root, tmp_path):
+    names = ["plain", 'q"x', "b\\y", "t\tz", "o\udcff é", "a\\057", "\\x2e\\x2e", "\\x00", "..x"]
+    extra_roots = [tmp_path / name for name in names]
+    for folder in extra_roots:
+        folder.mkdir()
+    seen = []
+    kit = make_kit(extra_roots=extra_roots, approve=bool, on_change=seen.extend)
+    shown = [_native.show_name(os.fsencode(path)) for path in (*names, *extra_roots)]
+    paths = [f"{folder}/{name}" for folder in shown for name in ("text", "empty")]
+    for path in paths:
+        ok(kit.call_tool("write", {"path": path, "content": "x" if "text" in path[-4:] else ""}))
+    assert seen == paths
 
 
 def test_a_damaged_result_decodes_to_its_type_or_raises_value_error(kit):

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import gc
 import inspect
 import json
 import os
@@ -17,7 +18,8 @@ from tests.shell.processes import eventually, exists
 from tests.support import ok, plant, refused
 from toolroll import Limits, ToolError, Toolkit, Workspace, profiles, tool
 from toolroll.operations import Operations
-from toolroll.remote import client, protocol
+from toolroll.remote import protocol
+from toolroll.remote.channel import Kind
 
 TREE = {
     ".env": "SECRET=1\n",
@@ -222,7 +224,7 @@ def test_parallel_changes_of_one_file_all_land(make_kit, root, approve):
 
 
 def test_a_call_that_is_too_large_is_refused_and_costs_no_connection(kit, monkeypatch):
-    monkeypatch.setattr(client, "MAX_MESSAGE_BYTES", 1000)
+    monkeypatch.setattr(protocol, "MAX_MESSAGE_BYTES", 1000)
     refused(kit.call_tool("write", {"path": "f", "content": "x" * 1000}), "too_large")
     assert "reconnected" not in ok(kit.call_tool("list"))
 
@@ -255,6 +257,26 @@ def test_a_forked_child_has_its_own_far_side_and_leaves_the_parents(root, pipe, 
 def test_a_dropped_toolkit_ends_its_far_side(root, relay):
     Toolkit(root, remote=relay.prefix)
     eventually(lambda: not exists(relay.far_pid))
+
+
+def test_a_toolkit_may_be_collected_on_its_own_sending_thread(root, relay, monkeypatch):
+    kits = [Toolkit(root, remote=relay.prefix)]
+    sender = kits[0].workspace._operations._connection()._sender
+    write_some = sender._write_some
+
+    def write_and_collect(data):
+        kits.clear()
+        gc.collect()
+        return write_some(data)
+
+    monkeypatch.setattr(sender, "_write_some", write_and_collect)
+    sender.send(Kind.HEARTBEAT, body=b" " * 10_000)  # Too long to be written by this thread.
+    eventually(lambda: not sender._thread.is_alive() and not exists(relay.far_pid))
+
+
+def test_a_flag_may_be_any_true_value(kit, root):
+    assert kit.workspace.write("f", "x", dry_run=1).dry_run
+    assert os.listdir(root) == []
 
 
 def test_the_command_line_takes_one_string(root, pipe):

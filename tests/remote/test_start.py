@@ -8,12 +8,15 @@ import sys
 import sysconfig
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from threading import get_native_id
 
 import pytest
 
 from tests.remote import sshd
+from tests.shell.processes import eventually
 from tests.support import linux_only, ok, plant
 from toolroll import Limits, ToolError, Toolkit
 from toolroll.remote import bundle, loader
@@ -92,9 +95,10 @@ def test_another_python_is_found_and_commands_keep_their_path(
 
 
 @pytest.mark.parametrize("prefix", [[], JOINING], ids=["runs", "joins"])
-def test_remote_python_may_hold_spaces(make_kit, tmp_path, pipe, prefix):
-    script(tmp_path / "it's here/python", f'exec {PYTHON} "$@"')
-    assert works(make_kit(remote=[*pipe, *prefix], remote_python=f"{tmp_path}/it's here/python"))
+def test_remote_python_may_hold_spaces(make_kit, own_home, pipe, prefix):
+    script(own_home / "it's here/python", f'exec {PYTHON} "$@"')
+    for python in (own_home / "it's here/python", "~/it's here/python"):
+        assert works(make_kit(remote=[*pipe, *prefix], remote_python=python))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +107,7 @@ def test_remote_python_may_hold_spaces(make_kit, tmp_path, pipe, prefix):
         (["env", "PATH=/nowhere"], r"Python 3\.10 or later.*exited with code 127"),
         (["no-such-program"], "no-such-program: No such file"),
         (["sh", "-c", "echo Permission denied >&2; exit 255"], "code 255.*Permission denied"),
+        (["sh", "-c", 'exec "$@" </dev/null', "sh"], "pass standard input on"),
         (["sh", "-c", "exec sleep 60"], r"did not answer within 0\.5 s"),
         (["sh", "-c", "exec yes"], "printed over|did not answer"),
     ],
@@ -115,7 +120,11 @@ def test_a_far_side_that_does_not_start_says_why(root, prefix, message):
 
 @pytest.mark.parametrize(
     "options",
-    [{"remote": "ssh host"}, {"remote": []}, {"remote_python": "python3"}],
+    [
+        *({"remote": bad} for bad in ("env", [], True, {"env"}, [""], ["env", 1], ["a\0"])),
+        *({"remote": ["env"], "remote_python": bad} for bad in ("", 3, "a\0")),
+        {"remote_python": "python3"},
+    ],
     ids=str,
 )
 def test_a_wrong_option_raises(root, options):
@@ -222,6 +231,14 @@ def test_a_read_only_system_runs_it_from_memory(make_kit, root, bubblewrap):
     kit = make_kit(remote=[*bubblewrap, *system])
     assert works(kit) and runs_commands(kit)
     assert os.listdir(root) == ["a b.txt"]
+
+
+def test_a_far_side_outlives_the_thread_that_started_it(make_kit, pipe, bubblewrap):
+    prefix = [*bubblewrap, "--dev-bind", "/", "/", "--proc", "/proc", *pipe]
+    with ThreadPoolExecutor() as pool:
+        kit, thread = pool.submit(lambda: (make_kit(remote=prefix), get_native_id())).result()
+    eventually(lambda: not os.path.exists(f"/proc/self/task/{thread}"))
+    assert runs_commands(kit)
 
 
 def test_a_cache_that_forbids_execution_is_used_all_the_same(make_kit, tmp_path):

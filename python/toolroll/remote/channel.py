@@ -72,7 +72,8 @@ class Sender:
         os.set_blocking(file.fileno(), False)
         self._file = file
         self._beat_seconds = min(silence_seconds / _BEATS_PER_SILENCE, 3600)
-        self._lock = threading.Lock()
+        # The garbage collector may close a dropped toolkit on the thread that holds this lock.
+        self._lock = threading.RLock()
         # The frames that wait, by call. The first call has the next turn.
         self._waiting: dict[int, deque[bytes]] = {}
         # The rest of the frame that is being written, which nothing may interrupt.
@@ -105,7 +106,8 @@ class Sender:
         """Takes no more messages, gives the queued ones `seconds` to go, and closes the file."""
         self._finishing = True
         self._wakeups.put(None)
-        self._thread.join(seconds)
+        if self._thread is not threading.current_thread():
+            self._thread.join(seconds)
         with self._lock:
             self._waiting.clear()
             self._current = b""

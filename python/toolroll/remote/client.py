@@ -16,8 +16,8 @@ from toolroll.concurrency.per_process import PerProcess
 from toolroll.config import StrPath, WorkspaceConfig
 from toolroll.errors import ToolError, closed_error
 from toolroll.operations import AnnotatedMatches, DefinitionPage, PathInfo, Proposal
-from toolroll.remote import paths, protocol
-from toolroll.remote.channel import MAX_MESSAGE_BYTES, ChannelError, Kind
+from toolroll.remote import checks, protocol
+from toolroll.remote.channel import ChannelError, Kind
 from toolroll.remote.connection import Connection
 from toolroll.remote.record import Record
 from toolroll.requests import (
@@ -83,7 +83,8 @@ class RemoteOperations:
 
     def __init__(self, config: WorkspaceConfig, given: Iterable[str]) -> None:
         self.config = config
-        self._open = protocol.encode_open(config, [n for n in given if n not in _HOST_OPTIONS])
+        self._far_options = [name for name in given if name not in _HOST_OPTIONS]
+        self._has_real_roots = False
         self._sessions = PerProcess(_Session)
         self._record = Record()  # Not per process: a forked child goes on from its copy.
         self._proposal_ids = count(1)
@@ -258,8 +259,8 @@ class RemoteOperations:
         """Makes one call, and checks its result. `advice` is for when the outcome is unknown."""
         method = protocol.method_named(name)
         body = method.encode_call(arguments)
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise ToolError("too_large", f"The call is over {MAX_MESSAGE_BYTES} bytes. Split it.")
+        if protocol.is_too_large(body):
+            raise ToolError("too_large", "The call is too large to send. Split it.")
         callback = arguments.get(method.callback or "")
 
         def on_event(event: bytes) -> None:
@@ -274,7 +275,9 @@ class RemoteOperations:
             answer = connection.call(body, seconds, None if callback is None else on_event)
             try:
                 if answer.kind is Kind.REPLY:
-                    return self._checked(method.result.decode(protocol.loads(answer.body)))
+                    result = method.result.decode(protocol.loads(answer.body))
+                    checks.check(self.config, result)
+                    return result
                 failure = protocol.decode_error(answer.body)
             except ValueError as error:
                 raise connection.abandon(_nonsense(error)) from None
@@ -285,13 +288,6 @@ class RemoteOperations:
             raise ToolError("io_error", message) from None
         was_cancelled = isinstance(failure, ToolError) and failure.code == "cancelled"
         raise _closed_meanwhile() if was_cancelled and self._closed else failure
-
-    def _checked(self, result: Any) -> Any:
-        if isinstance(result, ChangeResult):
-            paths.check_change(self.config, result)
-        elif isinstance(result, Proposal):
-            paths.check_diff(self.config, result.diff)
-        return result
 
     def _connection(self) -> Connection:
         """This process's live connection, made now if there is none."""
@@ -321,11 +317,10 @@ class RemoteOperations:
         """Starts a far side, and makes the workspace there."""
         connection = Connection(self.config, self._record)
         try:
-            answer = connection.call(self._open, 0)
+            answer = connection.call(protocol.encode_open(self.config, self._far_options), 0)
             try:
                 if answer.kind is Kind.REPLY:
-                    roots = protocol.ROOTS.decode(protocol.loads(answer.body))
-                    self.config = protocol.with_roots(self.config, roots)
+                    self._take_roots(protocol.with_roots(self.config, answer.body))
                     connection.repeat_amendments()
                     return connection
                 failure = protocol.decode_error(answer.body, is_open=True)
@@ -338,6 +333,15 @@ class RemoteOperations:
         except BaseException:
             connection.close()
             raise
+
+    def _take_roots(self, answered: WorkspaceConfig) -> None:
+        """Keeps the roots as the first far side resolved them. A later one may not move them."""
+        known = self.config
+        is_same = (answered.root, answered.extra_roots) == (known.root, known.extra_roots)
+        if self._has_real_roots and not is_same:
+            message = "Cannot start the remote workspace: a root now leads to another folder."
+            raise ToolError("io_error", f"{message} Tell the user.")
+        self.config, self._has_real_roots = answered, True
 
 
 def _closed_meanwhile() -> ToolError:

@@ -63,16 +63,16 @@ class Connection:
             with cancellation.on_cancel(partial(inbox.put, Kind.CANCEL)):
                 try:
                     self._sender.send(Kind.CALL, call_id, body)
-                    answer = self._wait(call_id, seconds, on_event)
+                    answer = self._wait(call_id, inbox, seconds, on_event)
                 except ChannelError:
                     raise
                 except BaseException:
                     with suppress(ChannelError):
-                        self._cancel(call_id)
+                        self._cancel(call_id, inbox)
                     raise
-            return answer or self._cancel(call_id)
+            return answer or self._cancel(call_id, inbox)
         finally:
-            del self._inboxes[call_id]
+            self._inboxes.pop(call_id, None)
 
     def notify(self, body: bytes) -> None:
         """Sends a quick call whose answer is of no interest."""
@@ -105,10 +105,13 @@ class Connection:
         return self._transport.stderr_note()
 
     def _wait(
-        self, call_id: int, seconds: float | None, on_event: Callable[[bytes], object] | None
+        self,
+        call_id: int,
+        inbox: _Inbox,
+        seconds: float | None,
+        on_event: Callable[[bytes], object] | None,
     ) -> Message | None:
         """The call's answer, or None if it is cancelled first."""
-        inbox = self._inboxes[call_id]
         allowed = float("inf") if seconds is None else seconds + self._stop_seconds
         waited = 0.0
         events = 0
@@ -135,12 +138,12 @@ class Connection:
                 self._sender.send(Kind.CREDIT, call_id)
         raise self.abandon(f"it did not answer within {allowed:g} s")
 
-    def _cancel(self, call_id: int) -> Message:
+    def _cancel(self, call_id: int, inbox: _Inbox) -> Message:
         """Stops a call, and returns its answer: an error, unless it had finished already."""
         self._sender.send(Kind.CANCEL, call_id)
         answer = None
         while answer is None:
-            answer = self._wait(call_id, 0, lambda body: None)
+            answer = self._wait(call_id, inbox, 0, lambda body: None)
         return answer
 
     def _deliver(self) -> None:
@@ -164,6 +167,8 @@ class Connection:
                 if is_long or inbox.qsize() > protocol.EVENT_WINDOW + 1:
                     raise ChannelError("it sent more than it may")
                 inbox.put(message)
+                if message.kind is not Kind.EVENT:  # So that further answers cannot pile up.
+                    self._inboxes.pop(message.call, None)
         except ChannelError as error:
             self._end(str(error), _EXIT_SECONDS, unless_ending=True)
         except MemoryError:

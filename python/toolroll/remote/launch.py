@@ -60,6 +60,7 @@ _POLL_SECONDS = 0.05
 _EXIT_SECONDS = 1.0
 # ssh's code for a failure of its own, after which another Python would fare no better.
 _SSH_FAILED = 255
+_NEEDS_INPUT = "The prefix must pass standard input on: docker, podman and kubectl need -i."
 
 
 class _NoPythonError(Exception):
@@ -121,7 +122,8 @@ def _ways_to_start(
     elif re.fullmatch(_PLAIN_WORD, python):
         yield [python, *_FLAGS, "-i"], program
     else:
-        yield ["sh"], lambda: f"exec {shlex.quote(python)} {run()}"
+        home, rest = ("~/", python[2:]) if python.startswith("~/") else ("", python)
+        yield ["sh"], lambda: f"exec {home}{shlex.quote(rest)} {run()}"
 
 
 def _with_length(data: bytes) -> bytes:
@@ -155,6 +157,8 @@ class _Handshake:
             reason = f"exited with code {code}.{self._transport.stderr_note()}"
             if code == _SSH_FAILED:
                 raise _failure(f"The command {reason}") from None
+            if code == 0:  # What Python does at the end of its input.
+                reason = f"{reason} {_NEEDS_INPUT}"
             raise _NoPythonError(reason) from None
         except ChannelError as error:
             self._end(0)

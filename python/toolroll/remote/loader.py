@@ -129,7 +129,7 @@ def _find_bundle(folders: list[str], digest: str) -> str | None:
     """The folder of an earlier installation of this bundle."""
     for folder in folders:
         place = os.path.join(folder, digest)
-        if _is_whole(place) and _is_private(folder):
+        if os.path.isdir(place) and _is_private(folder) and _is_whole(place):
             with suppress(OSError):
                 os.utime(place)
             return place

@@ -5,6 +5,7 @@ operation needs no code here. Every `decode` raises ValueError for what it does 
 """
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,7 @@ from toolroll.changes.facts import Fact
 from toolroll.config import WorkspaceConfig
 from toolroll.errors import BadRegexError, ErrorCode, ToolError
 from toolroll.operations import Operations
+from toolroll.remote.channel import MAX_MESSAGE_BYTES
 from toolroll.remote.values import Codec, codec_for
 
 # The far side sends at most this many events that the host has not yet handled. The host grants
@@ -22,6 +24,9 @@ from toolroll.remote.values import Codec, codec_for
 EVENT_WINDOW = 32
 EVENT_BATCH = 8
 MAX_EVENT_BYTES = 1024 * 1024
+# The most JSON values in a message. Once parsed, a short one takes twenty times its bytes.
+MAX_VALUES = 8_000_000
+_COUNTED_BYTES = 1024 * 1024
 
 # The first call on a connection, which makes the far workspace. It is no method of `Operations`.
 OPEN = "open"
@@ -30,6 +35,7 @@ _ERROR_CLASSES: dict[str, type[Exception]] = {"ValueError": ValueError, "TypeErr
 _TOOL_ERROR_CLASSES = {"ToolError": ToolError, "BadRegexError": BadRegexError}
 # Keys that an error's details may not have, since they would replace its code or message.
 _RESERVED_DETAILS = frozenset({"self", "code", "error", "message"})
+_MAX_DETAILS = 16
 
 _encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
@@ -79,16 +85,38 @@ ROOTS = codec_for(tuple[str, tuple[str, ...]])
 FACT = codec_for(Fact)
 
 
+def is_too_large(body: bytes) -> bool:
+    """Whether the other side would refuse a message."""
+    return len(body) > MAX_MESSAGE_BYTES or _has_too_many_values(body)
+
+
 def dumps(value: Any) -> bytes:
     """JSON in ASCII, which carries lone surrogates too."""
     return _encoder.encode(value).encode("ascii")
 
 
 def loads(body: bytes) -> Any:
+    if _has_too_many_values(body):
+        raise ValueError(f"over {MAX_VALUES} values")
     try:
         return json.loads(body.decode("ascii"))
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _has_too_many_values(body: bytes) -> bool:
+    """Whether `body` has over `MAX_VALUES` of the marks that start one, outside its strings."""
+    if len(body) <= MAX_VALUES:
+        return False
+    bare = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = quotes = 0
+    for start in range(0, len(bare), _COUNTED_BYTES):
+        parts = bare[start : start + _COUNTED_BYTES].split(b'"')
+        marks += sum(map(b"".join(parts[quotes % 2 :: 2]).count, (b",", b":", b"[", b"{")))
+        quotes += len(parts) - 1
+        if marks > MAX_VALUES:
+            return True
+    return False
 
 
 def encode_open(config: WorkspaceConfig, names: list[str]) -> bytes:
@@ -103,13 +131,14 @@ def decode_options(encoded: Mapping[str, Any]) -> dict[str, Any]:
     return {name: codec_for(annotations[name]).decode(value) for name, value in encoded.items()}
 
 
-def with_roots(config: WorkspaceConfig, roots: tuple[str, tuple[str, ...]]) -> WorkspaceConfig:
+def with_roots(config: WorkspaceConfig, body: bytes) -> WorkspaceConfig:
     """`config` with the far side's answer to `OPEN`."""
-    root, extra_roots = roots
+    root, extra_roots = ROOTS.decode(loads(body))
     if len(extra_roots) != len(config.extra_roots):
         raise ValueError("expected as many roots as were asked for")
-    if not all(each.startswith("/") for each in (root, *extra_roots)):
-        raise ValueError("expected absolute roots")
+    for each in (root, *extra_roots):
+        if not each.startswith("/") or "\0" in each or each != os.path.normpath(each):
+            raise ValueError("expected absolute roots")
     return replace(config, root=root, extra_roots=extra_roots)
 
 
@@ -130,8 +159,16 @@ def decode_error(body: bytes, *, is_open: bool = False) -> Exception:
                 return _ERROR_CLASSES[name](message)
             return ToolError("internal", f"{name}: {message}")
         case [str(name), code, str(message), dict(details)] if name in _TOOL_ERROR_CLASSES:
-            if _RESERVED_DETAILS.isdisjoint(details):
+            if _are_sound_details(details):
                 return _TOOL_ERROR_CLASSES[name](
                     codec_for(ErrorCode).decode(code), message, **details
                 )
     raise ValueError("expected an error")
+
+
+def _are_sound_details(details: dict[str, Any]) -> bool:
+    """Whether an error's details are few, and each is a text, a whole number or a list of those."""
+    if len(details) > _MAX_DETAILS or not _RESERVED_DETAILS.isdisjoint(details):
+        return False
+    lists = (value if isinstance(value, list) else [value] for value in details.values())
+    return all(isinstance(item, str | int) for items in lists for item in items)

@@ -18,7 +18,7 @@ from toolroll.errors import ToolError, as_tool_error
 from toolroll.operations import Operations
 from toolroll.operations.local import LocalOperations
 from toolroll.remote import protocol
-from toolroll.remote.channel import MAX_MESSAGE_BYTES, NO_CALL, ChannelError, Kind, Receiver, Sender
+from toolroll.remote.channel import NO_CALL, ChannelError, Kind, Receiver, Sender
 
 # At the end, how long running calls get to stop or roll back, and their replies to be sent.
 _STOP_SECONDS = 5.0
@@ -151,8 +151,8 @@ class Server:
             emit = partial(self._emit, method, call_id)
             arguments[method.callback] = emit if arguments[method.callback] else None
         result = protocol.dumps(method.result.encode(getattr(operations, name)(**arguments)))
-        if len(result) > MAX_MESSAGE_BYTES:
-            message = f"It was done, but its result is over {MAX_MESSAGE_BYTES} bytes."
+        if protocol.is_too_large(result):
+            message = "It was done, but its result is too large to send."
             raise ToolError("too_large", f"{message} Ask for less at a time.")
         return result
 

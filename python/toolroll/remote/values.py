@@ -41,6 +41,8 @@ class Codec(NamedTuple):
 def codec_for(annotation: Any) -> Codec:
     """The codec of a type. Raises TypeError if that is not plain data."""
     origin, arguments = get_origin(annotation), get_args(annotation)
+    if annotation is bool:  # A local workspace takes `dry_run=1` too.
+        return _scalar(_SCALARS[bool])._replace(encode=bool)
     if annotation in _SCALARS:
         return _scalar(_SCALARS[annotation])
     if annotation is bytes:
