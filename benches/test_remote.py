@@ -36,7 +36,9 @@ def sources(tmp_path):
 
 @pytest.fixture
 def pipe(tmp_path):
-    return ["env", f"HOME={tmp_path}", f"XDG_CACHE_HOME={tmp_path}/cache"]
+    """A far side on this machine. Its `python3` is this Python, not a version manager's script."""
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    return ["env", f"PATH={path}", f"HOME={tmp_path}", f"XDG_CACHE_HOME={tmp_path}/cache"]
 
 
 @pytest.mark.parametrize("name", CALLS)

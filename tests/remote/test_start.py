@@ -9,7 +9,6 @@ import sysconfig
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from threading import get_native_id
 
@@ -156,11 +155,19 @@ def test_the_code_is_kept_privately_sent_once_and_mended(make_kit, own_home, mon
 
 def test_the_code_is_compressed_for_a_slow_pipe():
     pieces = bundle.pieces()
-    sent = [next(pieces)]
+    sent = [next(pieces), next(pieces)]
     time.sleep(0.1)
     sent += pieces
-    assert b"".join(map(zlib.decompress, sent)) == bundle._archive()
-    assert sum(map(len, sent)) < len(bundle._archive()) / 2
+    extension = Path(bundle._native.__file__).read_bytes()
+    assert b"".join(map(zlib.decompress, sent[1:])) == extension
+    assert sum(map(len, sent)) < len(extension) / 2
+
+
+def test_the_code_that_is_sent_imports_nothing_that_is_left_out():
+    left_out = "|".join(name.removesuffix(".py") for name in bundle._HOST_ONLY)
+    importing = rf"toolroll(?:\.| import (?:\w+, )*)(?:{left_out})\b"
+    for name, source in bundle._sources().items():
+        assert not re.search(rf"(?m)^ *(?:from|import) {importing}", source.decode()), name
 
 
 @pytest.fixture
@@ -179,10 +186,8 @@ def install(packages, version):
 def test_an_extension_that_does_not_load_gives_way_to_an_installed_one(
     root, venv, own_home, monkeypatch
 ):
-    files = {**bundle._files(), loader.EXTENSION: b"for a later glibc"}
-    monkeypatch.setattr(bundle, "_files", lambda: files)
-    for name in ("_archive", "_compressed"):
-        monkeypatch.setattr(bundle, name, cache(getattr(bundle, name).__wrapped__))
+    monkeypatch.setattr(bundle, "_extension", lambda: [b"for a later glibc"])
+    monkeypatch.setattr(bundle, "_compressed", {})
     monkeypatch.setattr(bundle, "digest", lambda: "foreign")
     options = {"remote": ["env"], "remote_python": f"{venv}/bin/python"}
     (packages,) = venv.glob("lib/*/site-packages")

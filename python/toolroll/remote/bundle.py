@@ -1,21 +1,28 @@
-"""The code that is sent to the far side: this package and its extension, as a zip file."""
+"""The code that is sent to the far side: this package's sources, and its extension."""
 
 import io
 import os
 import time
 import zlib
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 
 from toolroll import _native
 from toolroll.remote import loader
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+# The layers above the operations interface, and webfetch. A far side imports none of them.
+_HOST_ONLY = frozenset(
+    {"__main__.py", "cli.py", "workspace.py"}
+    | {"adapters", "helpers", "output", "profiles", "toolkit", "tools", "web"}
+)
 _PIECE_BYTES = 256 * 1024
 # A pipe is slow once it is this far behind one that takes as many bytes a second as zlib does.
 _LAG_SECONDS = 0.05
 _COMPRESSION_SPEED = 80_000_000
+
+# By number, the pieces that have been compressed, for a host that starts many far sides.
+_compressed: dict[int, bytes] = {}
 
 
 def version() -> str:
@@ -32,54 +39,74 @@ def built_for() -> str:
     return f"{loader.system()} with only the host's Python"  # It is not for the stable ABI.
 
 
+def loader_source() -> str:
+    """The text of `loader`, which the far side gets first."""
+    return _sources()["toolroll/remote/loader.py"].decode()
+
+
 @cache
 def digest() -> str:
     """The hash of the bundle's content, under which the far side keeps it."""
-    hashes = (os.fsencode(name) + _native.digest(content) for name, content in _files().items())
+    hashes = [os.fsencode(name) + _native.digest(content) for name, content in _sources().items()]
+    hashes += map(_native.digest, _extension())
     return _native.digest(b"".join(hashes)).hex()
 
 
 def pieces() -> Iterator[bytes]:
-    """The zip file in zlib's format, a piece at a time. Take each when the one before has gone.
+    """The zip file and then the pieces of the extension, each in zlib's format.
 
-    Compressing takes longer than a local pipe does, so it begins only if the pipe falls behind.
+    Take each when the one before has gone. Compressing takes longer than a local pipe does, so it
+    begins only if the pipe falls behind.
     """
-    data = _archive()
+    yield _compressed_sources()
     began = time.monotonic()
     is_slow = False
-    for start in range(0, len(data), _PIECE_BYTES):
-        is_slow = is_slow or time.monotonic() - began > _LAG_SECONDS + start / _COMPRESSION_SPEED
-        yield _compressed(start) if is_slow else zlib.compress(_piece(start), 0)
+    for number, piece in enumerate(_extension()):
+        allowed = _LAG_SECONDS + number * _PIECE_BYTES / _COMPRESSION_SPEED
+        is_slow = is_slow or time.monotonic() - began > allowed
+        if is_slow and number not in _compressed:
+            _compressed[number] = zlib.compress(piece, 1)
+        yield _compressed[number] if is_slow else zlib.compress(piece, 0)
 
 
 @cache
-def _compressed(start: int) -> bytes:
-    return zlib.compress(_piece(start), 1)
-
-
-def _piece(start: int) -> bytes:
-    return _archive()[start : start + _PIECE_BYTES]
-
-
-@cache
-def _archive() -> bytes:
-    """The zip file, without compression. It is made only if some far side lacks it."""
+def _compressed_sources() -> bytes:
+    """The zip file, which is made only if some far side lacks it."""
     import zipfile
 
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as zipped:
-        for name, content in _files().items():
-            # With no date, so that threads which race to make it get the same bytes.
+        for name, content in _sources().items():
             zipped.writestr(zipfile.ZipInfo(name), content)
-    return buffer.getvalue()
+    return zlib.compress(buffer.getvalue(), 1)
 
 
-def _files() -> dict[str, bytes]:
-    files = {
-        f"toolroll/{path.relative_to(_PACKAGE)}": path.read_bytes()
-        for path in sorted(_PACKAGE.rglob("*.py"))
-    }
+@cache
+def _sources() -> dict[str, bytes]:
+    """The far side's Python files, by their names in the zip file."""
+    sources = {f"toolroll/{name}": _content(name) for name in sorted(_source_names(""))}
     # The package's own exports import pydantic, which the far side does not have.
-    files["toolroll/__init__.py"] = b""
-    files[loader.EXTENSION] = Path(_native.__file__).read_bytes()
-    return files
+    sources["toolroll/__init__.py"] = b""
+    return sources
+
+
+def _source_names(folder: str) -> Iterator[str]:
+    for entry in list(os.scandir(f"{_PACKAGE}/{folder}")):
+        name = folder + entry.name
+        if name in _HOST_ONLY or entry.name == "__pycache__":
+            continue
+        if entry.is_dir():
+            yield from _source_names(f"{name}/")
+        elif name.endswith(".py"):
+            yield name
+
+
+def _content(name: str) -> bytes:
+    with open(f"{_PACKAGE}/{name}", "rb", buffering=0) as file:
+        return file.readall()
+
+
+def _extension() -> Iterator[bytes]:
+    """The extension in pieces. To hold it whole would take longer than to hash it."""
+    with open(_native.__file__, "rb") as file:
+        yield from iter(partial(file.read, _PIECE_BYTES), b"")

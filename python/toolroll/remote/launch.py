@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 from toolroll.concurrency import cancellation
 from toolroll.config import WorkspaceConfig, strings
@@ -96,7 +95,7 @@ def _program(config: WorkspaceConfig, mark: str) -> str:
     program = _PREAMBLE.format(
         is_unsuitable=_IS_UNSUITABLE,
         mark=mark,
-        loader=Path(__file__).with_name("loader.py").read_text(encoding="utf-8"),
+        loader=bundle.loader_source(),
         arguments=(mark, bundle.digest(), bundle.built_for(), roots, config.limits.remote_seconds),
     )
     return f'{_LINE_START}("{program.encode().hex()}"))'

@@ -3,7 +3,8 @@
 Its text is sent over the pipe, so it uses nothing but the standard library. It answers in lines
 that start with the host's `mark`, which tells them from a login banner:
 
-- `send`: the host is to send the bundle, a zip file in compressed pieces, then an empty one.
+- `send`: the host is to send the bundle in compressed pieces, then an empty one. The first is a
+  zip file of the sources, and the others are the extension.
 - `version`: the host's extension is of no use here, so the host is to send its version.
 - `ready`: the server has taken over the pipe.
 - `failed REASON`: there will be no server.
@@ -19,7 +20,7 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 EXTENSION = "toolroll/_native.abi3.so"
@@ -61,10 +62,11 @@ def main(mark: str, digest: str, built_for: str, roots: list[str], silence_secon
         place = _find_bundle(folders, digest)
         if place is None:
             say("send")
-            bundle = _receive_bundle(reads)
-            place = _install(bundle, folders, digest) or _in_memory(bundle)
+            place, extension = _receive_bundle(reads, folders, digest)
+        else:
+            extension = _executable_copy(place)
         sys.path.insert(0, place)
-        _load_extension(place, built_for, host_version)
+        _load_extension(extension, built_for, host_version)
         server = importlib.import_module("toolroll.remote.server")
     except LoadError as error:
         say(f"failed {error}")
@@ -136,10 +138,14 @@ def _find_bundle(folders: list[str], digest: str) -> str | None:
     return None
 
 
-def _receive_bundle(file: io.FileIO) -> bytes:
+def _receive_bundle(file: io.FileIO, folders: list[str], digest: str) -> tuple[str, str]:
+    """Takes the bundle in, and returns the paths of its sources and of its extension."""
     import zlib
 
-    return b"".join(map(zlib.decompress, iter(lambda: _receive(file), b"")))
+    sources, *extension = map(zlib.decompress, iter(lambda: _receive(file), b""))
+    if place := _install(sources, extension, folders, digest):
+        return place, _executable_copy(place)
+    return _in_memory([sources]), _in_memory(extension)
 
 
 def _receive(file: io.FileIO) -> bytes:
@@ -147,16 +153,16 @@ def _receive(file: io.FileIO) -> bytes:
 
 
 def _read_exactly(file: io.FileIO, count: int) -> bytes:
-    data = bytearray()
-    while len(data) < count:
-        piece = file.read(min(count - len(data), 1 << 20))
-        if not piece:
+    pieces = []
+    while count:
+        if not (piece := file.read(count)):
             raise LoadError("The pipe closed while toolroll was being sent.")
-        data += piece
-    return bytes(data)
+        pieces.append(piece)
+        count -= len(piece)
+    return b"".join(pieces)
 
 
-def _install(bundle: bytes, folders: list[str], digest: str) -> str | None:
+def _install(sources: bytes, extension: list[bytes], folders: list[str], digest: str) -> str | None:
     """Unpacks the bundle in the first folder that takes it. Others may be doing the same."""
     import shutil
     import tempfile
@@ -170,11 +176,13 @@ def _install(bundle: bytes, folders: list[str], digest: str) -> str | None:
                 continue
             staged = tempfile.mkdtemp(dir=folder)
             try:
-                with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
+                with zipfile.ZipFile(io.BytesIO(sources)) as archive:
                     archive.extractall(staged)
                     names = [info.filename for info in archive.infolist() if info.file_size]
+                with open(os.path.join(staged, EXTENSION), "wb") as file:
+                    file.writelines(extension)
                 with open(os.path.join(staged, _MANIFEST), "w", encoding="utf-8") as manifest:
-                    manifest.write("\n".join(names))
+                    manifest.write("\n".join([*names, EXTENSION]))
                 if os.path.exists(place) and not _is_whole(place):
                     shutil.rmtree(place, ignore_errors=True)
                 with suppress(OSError):  # Another process was quicker.
@@ -198,27 +206,27 @@ def _remove_unused(folder: str) -> None:
                 shutil.rmtree(path, ignore_errors=True)
 
 
-def _in_memory(data: bytes) -> str:
-    """The path of a file in memory that holds `data`, for as long as this process lives."""
+def _in_memory(pieces: Iterable[bytes]) -> str:
+    """The path of a file in memory that holds `pieces`, for as long as this process lives."""
     if not hasattr(os, "memfd_create") or not os.path.isdir("/proc/self/fd"):
         raise LoadError("It needs a writable TMPDIR outside the root that allows execution.")
     descriptor = os.memfd_create("toolroll")
     with open(descriptor, "wb", closefd=False) as file:
-        file.write(data)
+        file.writelines(pieces)
     return f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
 
 
-def _load_extension(place: str, built_for: str, host_version: Callable[[], str]) -> None:
+def _load_extension(path: str, built_for: str, host_version: Callable[[], str]) -> None:
     """Imports the host's extension, or else that of the same toolroll installed here.
 
     One for another C library is not even tried: musl may well load it, and crash later.
     """
     if system() == built_for:
         try:
-            _import_extension(_executable_copy(place))
+            _import_extension(path)
         except ImportError as error:
             # The path of a copy that the user never made would only hide the reason.
-            reason = str(error).replace(f"{place}/", "")[:300]
+            reason = str(error).replace(path, os.path.basename(EXTENSION))[:300]
             problem = f"does not load on {system()} ({reason})"
         else:
             return
@@ -243,17 +251,12 @@ def _how_to_install() -> str:
 
 
 def _executable_copy(place: str) -> str:
-    """The extension's own file, unless that is in a zip or on a mount that forbids execution."""
-    if not os.path.isdir(place):
-        import zipfile
-
-        with zipfile.ZipFile(place) as archive:
-            return _in_memory(archive.read(EXTENSION))
+    """The extension's own file, unless that is on a mount that forbids execution."""
     path = os.path.join(place, EXTENSION)
     if not os.statvfs(place).f_flag & getattr(os, "ST_NOEXEC", 0):
         return path
     with open(path, "rb") as file:
-        return _in_memory(file.read())
+        return _in_memory([file.read()])
 
 
 def _installed_extensions() -> dict[str, str]:

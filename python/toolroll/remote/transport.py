@@ -12,7 +12,6 @@ from typing import cast
 
 from toolroll.concurrency import threads
 from toolroll.concurrency.forking import NO_FORK, disown_in_children
-from toolroll.shell.streams import clean, decode
 
 _STDERR_BYTES = 1000
 # How long the process gets after TERM, and its stderr to arrive once it has ended.
@@ -52,6 +51,8 @@ class Transport:
 
     def stderr_note(self) -> str:
         """A sentence with the end of its stderr, or nothing if that is empty."""
+        from toolroll.shell.streams import clean, decode
+
         self._thread.join(_STDERR_SECONDS)
         # Python, which is started as for a person, prompts there.
         text = clean(decode(self._stderr_end)).replace(">>> ", "").strip()
