@@ -49,6 +49,18 @@ def test_hooks_and_configuration_are_read_only(sandboxed, kit, root):
 
 
 @only("both")
+def test_a_root_that_is_a_folder_of_repositories(sandboxed, kit, root, outside):
+    git(outside, "init")
+    git(outside, "commit", "--allow-empty", "-m", "first")
+    git(outside, "worktree", "add", root / "linked")
+    git(root, "init", "own")
+    inside = sandboxed(sandbox=Sandbox(require=["git"]))
+    works(inside, f"cd own && touch a && git add a && {GIT} commit -qm one")
+    for path in ("own/.git/hooks/pre-commit", "own/.git/config", f"{outside}/.git/new"):
+        guarded(inside, kit, f"echo >> {path}")
+
+
+@only("both")
 def test_all_that_the_configuration_leads_to_is_read_only(sandboxed, kit, root, own_home):
     git(root, "init")
     git(root, "config", "extensions.worktreeConfig", "true")

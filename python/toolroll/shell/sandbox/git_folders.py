@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 _MAX_FILE_BYTES = 1024 * 1024
@@ -17,6 +18,8 @@ _MAX_FILE_BYTES = 1024 * 1024
 _MAX_MODULE_DEPTH = 8
 # How many files of configuration are read for one git folder.
 _MAX_INCLUDES = 100
+# How many repositories are taken from a folder of them.
+_MAX_REPOSITORIES = 100
 # A line of configuration, which may open a section, set a key, or both.
 _CONFIG_LINE = re.compile(
     r"""\s*(?:\[(?P<section>[\w-]+)(?:"[^"]*"|[^]"])*\]\s*)?"""
@@ -110,6 +113,12 @@ def find_repository(root: str) -> Repository | None:
         return Repository(top, common) if is_trusted else None
     is_submodule = any(_resolve(folder, tree) == top for tree in _setting(folder, "core.worktree"))
     return Repository(top, folder) if is_submodule else None
+
+
+def repositories_in(folder: str) -> list[Repository]:
+    """The repositories whose tops are directly in `folder`."""
+    tops = (top for top in sorted(_subfolders(folder)) if os.path.lexists(f"{top}/.git"))
+    return list(filter(None, map(find_repository, islice(tops, _MAX_REPOSITORIES))))
 
 
 def _modules(folder: str, depth: int = _MAX_MODULE_DEPTH) -> Iterator[str]:

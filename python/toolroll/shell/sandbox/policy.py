@@ -13,7 +13,7 @@ from toolroll import _native
 from toolroll.concurrency import interpreter
 from toolroll.config import Sandbox, WorkspaceConfig, absolute
 from toolroll.errors import ToolError
-from toolroll.shell.sandbox.git_folders import find_repository
+from toolroll.shell.sandbox.git_folders import find_repository, repositories_in
 from toolroll.shell.sandbox.git_guard import GitGuard
 from toolroll.shell.sandbox.helper.messages import Mechanisms, Step, is_within
 
@@ -43,10 +43,14 @@ class Policy:
         for path in self.also_writable:
             if not os.path.exists(path):
                 raise ToolError("not_found", f"The sandbox's writable path {path} does not exist.")
-        repositories = list(filter(None, map(find_repository, self.roots)))
+        holders = {root: find_repository(root) for root in self.roots}
+        repositories = list(filter(None, holders.values()))
         shared_memory = [os.path.realpath("/dev/shm")]
         folders = [*self.roots, *self.also_writable, *(each.common for each in repositories)]
         self.writable = outermost(filter(os.path.exists, folders + shared_memory))
+        # A root that is in no repository is often a folder of them. Those add no writable folder.
+        for root in (root for root, holder in holders.items() if holder is None):
+            repositories += repositories_in(root)
         self.git = GitGuard(repositories, self.roots, self.writable)
         self.hidden = [self._hidden_path(path) for path in options.hidden]
         if (cache := config.cache_dir) is not None:

@@ -96,13 +96,13 @@ def _git(policy: Policy) -> Protection:
     if not policy.using.mounts:
         return _needs_namespaces(policy)
     if not policy.git.repositories:
-        return Protection(True, "there was no repository to protect when the sandbox was made")
+        return Protection(True, "no repository was found to protect when the sandbox was made")
     if gap := policy.git.gap():
         return Protection(False, gap)
     return Protection(
         True,
-        "read-only mounts; a new commondir file is removed only when the call ends, and a "
-        "repository or user configuration that a command makes is not protected",
+        "read-only mounts; a new commondir file is removed only when the call ends, and a nested "
+        "repository that is no submodule, or configuration that a command makes, is not protected",
     )
 
 
