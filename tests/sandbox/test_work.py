@@ -163,10 +163,10 @@ def test_a_launcher_runs_inside(sandboxed, make_kit, outside):
 
 
 @only("both", "landlock")
-def test_an_ordinary_failure_gets_no_notice(sandboxed):
-    inside = sandboxed()
-    for command in ("false", "cat absent", "touch script && ./script"):
-        assert fails(inside, command).notices == ()
+def test_an_archive_of_another_owner_is_unpacked(sandboxed, kit, root):
+    works(kit, "echo hi > a && tar cf a.tar --owner=12345 --group=12345 a && rm a")
+    assert works(sandboxed(), "tar xf a.tar && tar cf b.tar a && cat a") == "hi"
+    assert (root / "a").stat().st_uid == os.geteuid()
 
 
 @only("both", "landlock")

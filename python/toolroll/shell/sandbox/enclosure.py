@@ -11,12 +11,13 @@ from toolroll import _native
 from toolroll.concurrency import interpreter
 from toolroll.results.shell import Protection
 from toolroll.shell.outcome import CommandOutcome
-from toolroll.shell.sandbox import protections, symptoms
+from toolroll.shell.sandbox import protections
 from toolroll.shell.sandbox.denied import DeniedPaths
 from toolroll.shell.sandbox.environment import Environment
 from toolroll.shell.sandbox.helper.cleanup import remove_folder
 from toolroll.shell.sandbox.helper.messages import Plan, SetupError, is_within
 from toolroll.shell.sandbox.policy import Policy, outermost, unavailable
+from toolroll.shell.sandbox.symptoms import Explainer
 from toolroll.shell.supervisor import wire
 
 _WARDEN = "shell.sandbox.helper.warden"
@@ -45,6 +46,7 @@ class SandboxEnclosure:
         self._writable = outermost([*policy.writable, self.temporary, caches])
         self._read_only = policy.read_only()
         self._denied = DeniedPaths(policy.config) if policy.config.deny else None
+        self._explainer = Explainer(policy)
         self._channel: socket.socket | None = None
         self.environment = Environment(
             policy.options.keep_env, self.temporary, caches, policy.writable
@@ -111,7 +113,8 @@ class SandboxEnclosure:
     def explain(self, outcome: CommandOutcome) -> tuple[str, ...]:
         """Notices of the rules that a command may have run into, and of what was undone."""
         undone = (_REDIRECT_REMOVED,) if self._remove_redirects() else ()
-        return undone + symptoms.explain(outcome, self.policy, self.replaces_tmp)
+        own_tmp = self.temporary if self.replaces_tmp else None
+        return undone + self._explainer.explain(outcome, own_tmp)
 
     def host_path(self, path: str) -> str:
         """Where the host finds the file that a command knows as `path`, if that is in its /tmp."""

@@ -39,14 +39,16 @@ class Environment:
         self, keep: Iterable[str], temporary: str, caches: str, writable: tuple[str, ...]
     ) -> None:
         self._keep = (*_ALWAYS_KEPT, *keep)
-        moved = {"TMPDIR": temporary}
-        moved.update({name: temporary for name in ("TMP", "TEMP") if name in os.environ})
+        changed = {"TMPDIR": temporary}
+        changed.update({name: temporary for name in ("TMP", "TEMP") if name in os.environ})
         for name, usual, folder in _CACHES:
             place = os.environ.get(name) or usual
             if place and not is_within(os.path.realpath(os.path.expanduser(place)), writable):
-                moved[name] = os.path.join(caches, folder).rstrip("/")
-        self._moved = {os.fsencode(name): os.fsencode(value) for name, value in moved.items()}
-        self._last: tuple[dict[bytes, bytes], dict[bytes, bytes]] = ({}, self._moved)
+                changed[name] = os.path.join(caches, folder).rstrip("/")
+        if os.geteuid() == 0:  # tar would restore owners, which takes a capability.
+            changed["TAR_OPTIONS"] = f"--no-same-owner {os.environ.get('TAR_OPTIONS', '')}".strip()
+        self._changed = {os.fsencode(name): os.fsencode(value) for name, value in changed.items()}
+        self._last: tuple[dict[bytes, bytes], dict[bytes, bytes]] = ({}, self._changed)
 
     def inherited(self) -> dict[bytes, bytes]:
         """The variables that a command starts from. The caller must not change them."""
@@ -54,7 +56,7 @@ class Environment:
         last_host, result = self._last
         if host != last_host:
             result = {name: value for name, value in host.items() if self._passes(name, value)}
-            result.update(self._moved)
+            result.update(self._changed)
             self._last = (host, result)
         return result
 
