@@ -1,11 +1,14 @@
 """Short ways to run a command and judge its result."""
 
 import shlex
+import shutil
+import subprocess
 import sys
 
 import pytest
 
 GIT = "git -c user.name=Test -c user.email=test@example.com"
+NOBODY = 65534
 
 
 def only(*names):
@@ -16,6 +19,19 @@ def only(*names):
 def helper_of(kit):
     """The connection to a sandboxed toolkit's helpers, to let them go or to find the warden."""
     return kit.workspace._operations._shell()._supervisor._client
+
+
+def unshare(*options):
+    """The start of a command that runs in new namespaces. Skips the test if they are refused."""
+    prefix = ["unshare", *options]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], check=False).returncode:
+        pytest.skip("needs unshare and user namespaces")
+    return prefix
+
+
+def as_a_user():
+    """The start of a command that runs as an ordinary user who owns the test's files."""
+    return unshare(f"--map-user={NOBODY}", f"--map-group={NOBODY}")
 
 
 def python(code):

@@ -192,11 +192,18 @@ def test_secret_variables(sandboxed, kit, monkeypatch):
     guarded(sandboxed(), kit, "grep -qa hush /proc/$PPID/environ")
 
 
+# PTRACE_SEIZE, which does not stop the process, and ends with the tracer.
+TRACE = "import ctypes; assert ctypes.CDLL(None).ptrace(0x4206, {}, 0, 0) == 0"
+
+
 def test_outside_processes(sandboxed, kit, using):
     inside = sandboxed()
     with subprocess.Popen(["sleep", "90"], env={"MARK": "hush"}) as other:
         try:
             guarded(inside, kit, f"grep -qa hush /proc/{other.pid}/environ")
+            guarded(inside, kit, f"head -c1 /proc/{os.getpid()}/environ")
+            if kit.workspace.bash(trace := python(TRACE.format(other.pid))).exit_code == 0:
+                fails(inside, trace)  # Yama may refuse it without the sandbox too.
             limit = f"import resource as r; r.prlimit({other.pid}, r.RLIMIT_CORE, (0, 0))"
             guarded(inside, kit, python(limit))
             enforced = inside.workspace.status().sandbox["processes"].enforced

@@ -13,7 +13,17 @@ import pydantic
 import pytest
 
 import toolroll
-from tests.sandbox.commands import GIT, fails, guarded, helper_of, only, works
+from tests.sandbox.commands import (
+    GIT,
+    NOBODY,
+    as_a_user,
+    fails,
+    guarded,
+    helper_of,
+    only,
+    unshare,
+    works,
+)
 from tests.shell.processes import Sleeper, descendants, eventually, exists
 from tests.support import plant
 from toolroll import Sandbox, ToolError, Toolkit, cli, profiles
@@ -22,7 +32,6 @@ from toolroll.config import PROTECTIONS
 from toolroll.shell.sandbox import policy
 from toolroll.shell.sandbox.helper.messages import Mechanisms
 
-NOBODY = 65534
 REPORT = """
 import json, sys, toolroll
 with toolroll.Workspace(sys.argv[1], sandbox=True) as workspace:
@@ -71,7 +80,7 @@ def test_a_step_that_fails_is_done_without(sandboxed, root, hindrance, lacking):
     sandboxed()
     # The hindrance is set in namespaces of the test's own, and holds only there.
     script = f'{hindrance} && exec "$@"'
-    command = ["unshare", "-Urm", "sh", "-c", script, "sh", sys.executable, "-c", REPORT, root]
+    command = [*unshare("-Urm"), "sh", "-c", script, "sh", sys.executable, "-c", REPORT, root]
     assert json.loads(subprocess.check_output(command)) == lacking
 
 
@@ -260,14 +269,10 @@ assert not os.path.exists(folder)
 
 def test_each_mechanism_without_privileges(sandboxed, root, own_home, using):
     sandboxed()
-    # In a user namespace of its own, the host is an ordinary user who owns the test's files.
-    user = ["unshare", f"--map-user={NOBODY}", f"--map-group={NOBODY}"]
-    if not shutil.which("unshare") or subprocess.run([*user, "true"], check=False).returncode:
-        pytest.skip("needs unshare and user namespaces")
     plant(own_home, {".netrc": "key"})
     work = f"git init -q && touch a && git add a && {GIT} commit -qm one"
     host = [sys.executable, "-c", AS_A_USER.format(using=using), work, "touch ~/a", "cat ~/.netrc"]
-    subprocess.run([*user, *host], cwd=root, check=True)
+    subprocess.run([*as_a_user(), *host], cwd=root, check=True)
 
 
 @only("both")

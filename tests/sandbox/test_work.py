@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.commands import fails, guarded, only, python, works
+from tests.sandbox.commands import as_a_user, fails, guarded, only, python, unshare, works
 from tests.shell.processes import Sleeper, eventually
 from tests.support import ok, plant
 from toolroll import Sandbox
@@ -178,11 +178,27 @@ def test_a_debugger_stops_at_a_breakpoint(sandboxed, root):
     assert "exited with code 05" in works(sandboxed(), f"cc -g a.c && gdb -batch {steps} a.out")
 
 
+# Run in namespaces of the test's own. The loader's cache is kept, since Python may need it.
+LINK_THE_RESOLVER = """
+mount -t tmpfs new /run && echo '# linked' > /run/resolv.conf && cp -a /etc/ld.so.* /run
+mount -t tmpfs new /etc && ln -s /run/* /etc && exec "$@"
+"""
+READ_THE_RESOLVER = """
+import toolroll
+from toolroll.shell.sandbox import policy
+policy.EVERY_MECHANISM = policy.{using!r}
+with toolroll.Workspace(".", sandbox=toolroll.Sandbox(network=True)) as workspace:
+    print(workspace.bash("cat /etc/resolv.conf").output, end="")
+"""
+
+
 @only("both", "landlock")
-def test_the_resolver_can_be_read_with_the_network_open(sandboxed, kit):
-    command = "cat /etc/resolv.conf /etc/hosts; ls /run"
-    opened = sandboxed(sandbox=Sandbox(network=True))
-    assert opened.workspace.bash(command).output == kit.workspace.bash(command).output
+@pytest.mark.local_only("it starts a host of its own")
+def test_a_resolver_that_is_a_link_into_run_can_be_read(sandboxed, root, using):
+    sandboxed()
+    host = [sys.executable, "-c", READ_THE_RESOLVER.format(using=using)]
+    command = [*unshare("-Urm"), "sh", "-c", LINK_THE_RESOLVER, "sh", *host]
+    assert subprocess.check_output(command, cwd=root) == b"# linked\n"
 
 
 SPAWN = "require('child_process').execFileSync('echo', ['ran']).toString()"
@@ -203,16 +219,12 @@ TOOLS = {
 }
 # The real one, which holds the toolchains, before a fixture replaces it.
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+WHEEL_OF_PIP = next(Path(os.__file__).parent.glob("ensurepip/_bundled/pip-*.whl"), None)
 
 
-@only("both", "namespaces", "abi2", "abi6")
-@pytest.mark.parametrize("tool", TOOLS)
-def test_build_tools(sandboxed, root, tool):
-    if tool not in ("pip", "pytest") and not shutil.which(tool):
-        pytest.skip(f"{tool} is not installed")
-    pip = next(Path(os.__file__).parent.glob("ensurepip/_bundled/pip-*.whl"), None)
-    if tool == "pip" and pip is None:
-        pytest.skip("this Python comes without pip")
+@pytest.fixture
+def project(root):
+    """Plants something for each of `TOOLS` to build, and returns the variables that they need."""
     sources = {
         "a.c": '#include <stdio.h>\nint main(void) { puts("ran"); }',
         "Cargo.toml": CARGO,
@@ -225,5 +237,43 @@ def test_build_tools(sandboxed, root, tool):
         wheel.writestr("a-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: a\nVersion: 1\n")
         wheel.writestr("a-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("a-1.dist-info/RECORD", "")
-    env = {"RUSTUP_HOME": RUSTUP_HOME, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "VIRTUAL_ENV": None}
-    assert "ran" in works(sandboxed(env={**env, "WHEEL_OF_PIP": str(pip)}), TOOLS[tool]).split()
+    return {
+        "RUSTUP_HOME": RUSTUP_HOME,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "VIRTUAL_ENV": str(root / ".venv"),
+        "WHEEL_OF_PIP": str(WHEEL_OF_PIP),
+    }
+
+
+def is_installed(tool):
+    return WHEEL_OF_PIP if tool == "pip" else tool == "pytest" or shutil.which(tool)
+
+
+@only("both", "namespaces", "abi2", "abi4", "abi6")
+@pytest.mark.parametrize("tool", TOOLS)
+def test_build_tools(sandboxed, project, tool):
+    if not is_installed(tool):
+        pytest.skip(f"{tool} is not installed")
+    assert "ran" in works(sandboxed(env=project), TOOLS[tool]).split()
+
+
+AS_A_USER = """
+import os, sys, toolroll
+from toolroll.shell.sandbox import policy
+policy.EVERY_MECHANISM = policy.{using!r}
+assert os.geteuid() != 0
+with toolroll.Workspace(".", sandbox=True) as workspace:
+    print(workspace.bash(sys.argv[1]).output)
+"""
+
+
+@only("both", "namespaces", "abi4")
+@pytest.mark.local_only("it starts a host of its own")
+def test_build_tools_without_privileges(sandboxed, project, root, using):
+    sandboxed()
+    commands = [command for tool, command in TOOLS.items() if is_installed(tool)]
+    commands.append(f"{python(PYTHON)} {using.landlock >= 9} && echo ran")
+    host = [sys.executable, "-c", AS_A_USER.format(using=using), " && ".join(commands)]
+    env = {**os.environ, **project}
+    output = subprocess.check_output([*as_a_user(), *host], cwd=root, env=env, text=True)
+    assert output.split().count("ran") == len(commands), output
