@@ -61,7 +61,7 @@ class Shell:
         self._has_launcher = bool(config.launcher)
         inherited = sandbox.environment.inherited if sandbox else lambda: os.environb
         self._invocations = InvocationBuilder(config, inherited)
-        self._session = SessionState(self._root)
+        self._session = SessionState(self._root, sandbox.is_folder if sandbox else os.path.isdir)
         self._jobs = JobTable(limits.max_jobs)
         self._supervisor = SupervisorLease(limits.kill_grace_seconds, sandbox)
         register = partial(_register_folder, self._supervisor, allow_reading)

@@ -3,8 +3,8 @@
 Each command gets a new bash, so nothing that it does to its shell can break the next one.
 """
 
-import os
 import threading
+from collections.abc import Callable
 
 from toolroll import _native
 from toolroll.shell.invocation import EnvChanges, Invocation
@@ -19,11 +19,12 @@ class SessionState:
     """The working folder and exported variables of a persistent shell.
 
     Only what a command changed is taken from its report, so commands that overlap don't undo each
-    other.
+    other. `is_folder` looks at a path as commands see it, which in a sandbox the host may not.
     """
 
-    def __init__(self, root: bytes) -> None:
+    def __init__(self, root: bytes, is_folder: Callable[[bytes], bool]) -> None:
         self._root = root
+        self._is_folder = is_folder
         self._cwd = root
         self._exports: EnvChanges = {}
         self._lock = threading.Lock()
@@ -36,7 +37,7 @@ class SessionState:
         with self._lock:
             folder, exports = cwd or self._cwd, dict(self._exports)
         # Looking up `.` in it takes the right to enter it. A seccomp filter may refuse `os.access`.
-        if cwd or os.path.isdir(folder + b"/."):
+        if cwd or self._is_folder(folder + b"/."):
             return folder, exports, ()
         return self._root, exports, (f"{_native.show_name(folder)} is gone; this ran in the root",)
 
