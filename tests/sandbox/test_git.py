@@ -1,5 +1,7 @@
 """git in the sandbox: it commits, and commands cannot make it run their code outside."""
 
+from tempfile import TemporaryDirectory
+
 import pytest
 
 from tests.sandbox.commands import GIT, fails, guarded, only, works
@@ -20,6 +22,32 @@ def test_a_worktree_and_a_subfolder(sandboxed, kit, root, outside):
         assert git(folder, "log", "-1", "--format=%s") == b"second\n"
         guarded(inside, kit, f"echo x > {outside}/top")
     works(inside, "git worktree add -q made && git worktree remove made")
+
+
+@only("both", "landlock")
+def test_what_a_repository_has_in_the_real_tmp_stays_in_sight(sandboxed, root):
+    with TemporaryDirectory(dir="/tmp") as source, TemporaryDirectory(dir="/tmp") as linked:
+        git(source, "init")
+        git(source, "commit", "--allow-empty", "-m", "first")
+        git(root, "clone", "--shared", source, ".")
+        git(root, "worktree", "add", "--detach", linked)
+        inside = sandboxed()
+        assert works(inside, "git worktree prune --verbose") == ""
+        assert works(inside, "git log --format=%s") == "first"
+
+
+@only("both")
+def test_a_worktree_that_is_out_of_sight_is_not_pruned(sandboxed, root, outside):
+    git(root, "init")
+    git(root, "commit", "--allow-empty", "-m", "first")
+    inside = sandboxed(sandbox=Sandbox(hidden=[outside]))
+    with TemporaryDirectory(dir="/tmp") as later:
+        for linked in (later, outside):
+            git(root, "worktree", "add", "--detach", linked)
+            inside.workspace.bash("git worktree prune")
+            assert git(linked, "status", "-sb") == b"## HEAD (no branch)\n"
+    works(inside, "git worktree add -q /tmp/own")
+    works(inside, f"{GIT} -C /tmp/own commit --allow-empty -m two && git worktree remove /tmp/own")
 
 
 @only("both", "landlock")

@@ -93,8 +93,9 @@ class SandboxEnclosure:
             unreadable = self.policy.real_hidden(only_existing=True)
             unreadable += self._denied.find() if self._denied else []
             replaced = self.policy.git.exclude_files(unreadable)
+            read_only = self._read_only + self._unseen_worktrees(unreadable)
             try:
-                self._ask("cover", unreadable, self._read_only, replaced)
+                self._ask("cover", unreadable, read_only, replaced)
             except SetupError as error:
                 raise OSError(errno.EIO, f"the sandbox could not be updated: {error}") from None
 
@@ -139,6 +140,17 @@ class SandboxEnclosure:
         below = path.removeprefix("/tmp")
         is_kept = below.lstrip("/").partition("/")[0] in (self._kept_in_tmp or ())
         return None if is_kept else self.temporary + below
+
+    def _unseen_worktrees(self, unreadable: list[str]) -> list[str]:
+        """The git folders of worktrees that commands cannot see, which git would prune."""
+        return [
+            folder
+            for repository in self.policy.git.repositories
+            for folder, dot_git in repository.worktrees().items()
+            if (self._in_own_tmp(dot_git) or is_within(dot_git, unreadable))
+            and os.path.exists(dot_git)
+            and os.path.realpath(folder) == folder
+        ]
 
     def _remove_redirects(self) -> bool:
         return self._has_started and self.policy.using.mounts and self.policy.git.remove_redirects()

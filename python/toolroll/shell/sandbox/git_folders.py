@@ -51,6 +51,17 @@ class Repository:
         """The git folders of the repository and of its submodules."""
         return [self.common, *_modules(f"{self.common}/modules")]
 
+    def worktrees(self) -> dict[str, str]:
+        """The git folder of each linked worktree as of now, and the `.git` file that it names."""
+        linked = _subfolders(f"{self.common}/worktrees")
+        return {each: _named_path(each, read_text(f"{each}/gitdir")) for each in linked}
+
+    def other_places(self) -> list[str]:
+        """What git needs to see elsewhere: linked worktrees, and objects that are borrowed."""
+        objects = f"{self.common}/objects"
+        alternates = read_text(f"{objects}/info/alternates").splitlines()
+        return [*self.worktrees().values(), *(_named_path(objects, line) for line in alternates)]
+
     def trusted_files(self) -> Iterator[TrustedFile]:
         """The hooks and the configuration: the user's, and that of each worktree and submodule."""
         yield from map(TrustedFile, _user_configs())

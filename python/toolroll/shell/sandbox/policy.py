@@ -120,7 +120,8 @@ class Policy:
     def needed_in_tmp(self, own_folder: str, inherited: Iterable[str]) -> tuple[str, ...] | None:
         """The names in /tmp that commands need to see. None if /tmp is not to be replaced.
 
-        Those are the ones that lead to a writable path, to Python, or to what a variable names.
+        They lead to a writable path, to a part of a repository, to Python, or to what a variable
+        names.
         """
         is_named = is_within("/tmp", [*self.writable, *self.hidden])
         if is_named or os.path.realpath("/tmp") != "/tmp":
@@ -129,7 +130,8 @@ class Policy:
         texts = [*variables, *self.config.launcher, sys.prefix, sys.base_prefix, *sys.path]
         names = {name for text in texts for name in _NAME_IN_TMP.findall(text)}
         links = (os.path.realpath(f"/tmp/{name}") for name in names)
-        paths = [own_folder, *self.writable, *links]
+        git = (place for each in self.git.repositories for place in each.other_places())
+        paths = [own_folder, *self.writable, *links, *git]
         names.update(path.split("/")[2] for path in paths if path.startswith("/tmp/"))
         return tuple(name for name in names - {".", ".."} if _is_plain(f"/tmp/{name}"))
 
