@@ -13,7 +13,7 @@ import pytest
 from tests.shell.processes import PATIENCE, descendants, each, eventually
 from tests.support import linux_only, ok
 from toolroll import Limits, ToolError, Toolkit
-from toolroll.shell import conversation
+from toolroll.shell import conversation, terminal
 from toolroll.shell.streams import Captured
 from toolroll.shell.until import Window
 
@@ -142,6 +142,27 @@ def test_a_long_line_is_not_cut(kit, pieces):
 def test_enter_is_a_carriage_return_in_raw_mode(kit):
     job = Session(kit, "stty raw; echo go; head -c1 | od -An -tx1", "go")
     job.expect("0d", "\n")
+
+
+def test_erase_removes_a_whole_character(kit):
+    assert Session(kit, "cat").expect("\n", "aé\x7fb\n") == "ab\n"
+
+
+def test_lines_for_a_command_can_follow_it_in_one_input(kit, root, monkeypatch):
+    """The program is slow to read its first line, and then leaves raw mode as a shell does."""
+    monkeypatch.setattr(terminal, "_PACING_SECONDS", PATIENCE)
+    script = """
+import os, termios, time, tty
+usual = termios.tcgetattr(0)
+tty.setraw(0)
+print("go", flush=True)
+time.sleep(0.2)
+termios.tcsetattr(0, termios.TCSANOW, usual)
+os.read(0, 1)
+"""
+    job = Session(kit, f"{PYTHON} -c '{script}'; cat >f", "go")
+    job.ws.job("input", job.id, text="\none\ntwo\n\x04", until="never", timeout=2 * PATIENCE)
+    assert (root / "f").read_bytes() == b"one\ntwo\n"
 
 
 def test_ctrl_c_ends_only_the_foreground_program(make_kit, sleeper):

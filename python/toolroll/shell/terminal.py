@@ -12,12 +12,17 @@ from contextlib import suppress
 from toolroll.concurrency import cancellation
 from toolroll.shell import streams
 from toolroll.shell.supervisor.keeper import COLUMNS, ROWS
+from toolroll.shell.supervisor.tree import wait_for
 
 # In line mode the kernel drops what a line has beyond 4,096 bytes, or 1,024 on other systems.
 _LINE_BYTES = 4000 if sys.platform == "linux" else 1000
 # How long typing waits for a program that takes nothing more.
 _STALL_SECONDS = 3.0
 _POLL_SECONDS = 0.02
+# How long a program gets to change the terminal's mode once it has read a line. In a long text it
+# gets less, so that half of `_PACING_SECONDS` covers every line. After those, typing never waits.
+_MODE_CHANGE_SECONDS = 0.03
+_PACING_SECONDS = 2.0
 # Enter, and Ctrl-C, Ctrl-D, Ctrl-U, Ctrl-Z and Ctrl-\, after which the kernel's line is empty.
 _ENDS_LINE = b"\r\n\x03\x04\x15\x1a\x1c"
 _KEYS = re.compile(rb"[%b]|[^%b]+" % (_ENDS_LINE, _ENDS_LINE))
@@ -49,6 +54,7 @@ class Terminal:
         self.may_echo = False
         self._slave = slave
         self._closed = False
+        self._by_lines = True  # Whether the last key was typed in line mode.
         self._line_bytes = 0
         self._unfinished = b""
         self._descriptors = threading.Lock()
@@ -62,18 +68,7 @@ class Terminal:
                 return 0
         try:
             self.may_echo = False
-            taken, progress_at = 0, time.monotonic()
-            while taken < len(keys) and not self._closed:
-                cancellation.check()
-                if count := self._type_some(keys, taken):
-                    taken, progress_at = taken + count, time.monotonic()
-                    if taken < _LINE_BYTES:
-                        continue  # A short timeout must not part a line from its Enter.
-                else:
-                    self._wait_for_room()
-                if time.monotonic() >= min(deadline, progress_at + _STALL_SECONDS):
-                    break
-            return taken
+            return self._type_all(keys, deadline)
         finally:
             self._typing.release()
 
@@ -97,6 +92,33 @@ class Terminal:
             os.close(self.master)
             os.close(self._slave)
 
+    def _type_all(self, keys: bytes, deadline: float) -> int:
+        """Types `keys` in pieces, at the pace of a program that may change the mode between lines.
+
+        The kernel gives Enter and Ctrl-D their meaning when they are typed, not when they are read.
+        A line editor goes back to line mode to run a command, so what is meant for that command
+        must wait for the change, and so must a Ctrl-D that is meant for the next prompt.
+        """
+        taken, progress_at = 0, time.monotonic()
+        paced_until = progress_at + min(_PACING_SECONDS, (deadline - progress_at) / 2)
+        pause = min(_MODE_CHANGE_SECONDS, _PACING_SECONDS / 2 / (keys.count(b"\n") + 1))
+        while taken < len(keys) and not self._closed:
+            cancellation.check()
+            if count := self._type_some(keys, taken):
+                taken += count
+                next_key = keys[taken : taken + 1]
+                entered = keys[taken - 1] in b"\r\n"
+                if entered and next_key and (not self._by_lines or next_key == b"\x04"):
+                    self._wait_until_read(paced_until, pause)
+                progress_at = time.monotonic()
+                if taken < _LINE_BYTES:
+                    continue  # A short timeout must not part a line from its Enter.
+            else:
+                self._wait_for_room()
+            if time.monotonic() >= min(deadline, progress_at + _STALL_SECONDS):
+                break
+        return taken
+
     def _type_some(self, keys: bytes, start: int) -> int:
         """Writes one control key or a run of others, as the terminal's present mode needs it."""
         with self._descriptors, suppress(OSError, termios.error):
@@ -106,7 +128,7 @@ class Terminal:
             piece = found[0]
             mode = termios.tcgetattr(self.master)
             self._note_mode(mode[_LOCAL_FLAGS])
-            by_lines = mode[_LOCAL_FLAGS] & termios.ICANON
+            self._by_lines = by_lines = bool(mode[_LOCAL_FLAGS] & termios.ICANON)
             ends_line = piece in _ENDS_LINE
             if piece == b"\n" and (not by_lines or mode[_INPUT_FLAGS] & termios.ICRNL):
                 piece = b"\r"
@@ -127,6 +149,19 @@ class Terminal:
     def _note_mode(self, local_flags: int) -> None:
         if local_flags & termios.ECHO or not local_flags & termios.ICANON:
             self.may_echo = True
+
+    def _wait_until_read(self, deadline: float, pause: float) -> None:
+        """Waits until the job has read all that was typed, and then for `pause` more."""
+
+        def is_read() -> bool:
+            cancellation.check()
+            poll = select.poll()
+            poll.register(self._slave, select.POLLIN)
+            with self._descriptors:
+                return self._closed or not any(ready & select.POLLIN for _, ready in poll.poll(0))
+
+        if (left := deadline - time.monotonic()) > 0 and wait_for(is_read, left):
+            time.sleep(pause)
 
     def _wait_for_room(self) -> None:
         poll = select.poll()

@@ -16,6 +16,8 @@ from .tree import ProcessGroup, ProcessTree, become_subreaper
 
 # The size of a job's terminal.
 ROWS, COLUMNS = 50, 200
+# The input flag with which the erase key removes a whole character. termios names it from 3.13.
+_IUTF8 = 0x4000
 
 
 class Keeper:
@@ -125,6 +127,7 @@ def _set_up_terminal(fd: int) -> None:
     """Gives a new terminal its size, and turns its echo off: the caller knows what it typed."""
     fcntl.ioctl(fd, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
     mode = termios.tcgetattr(fd)
+    mode[0] |= _IUTF8
     mode[3] &= ~termios.ECHO
     termios.tcsetattr(fd, termios.TCSANOW, mode)
 
