@@ -7,17 +7,20 @@ test has the mark `local_only("reason")` or is in `LOCAL_ONLY`.
 """
 
 import inspect
+import os
 import pkgutil
 import shlex
 import subprocess
 import sys
 import tempfile
+import zlib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
 
 from toolroll import Workspace
+from toolroll.remote import bundle, loader
 from toolroll.remote.client import RemoteOperations
 
 # By reason, patterns for the start of `folder/file.py::function`.
@@ -149,20 +152,26 @@ def _changes_far_code(target, *more):
 
 
 @pytest.fixture(scope="session")
-def pipe(tmp_path_factory):
-    """A `remote` prefix for this machine. Its far sides share one installation of the bundle."""
-    return ["env", f"XDG_CACHE_HOME={tmp_path_factory.mktemp('far-cache')}"]
+def far_bundle(tmp_path_factory):
+    """The bundle, installed. A far side would not do that if the user's own cache had it."""
+    folder = tmp_path_factory.mktemp("far-cache") / f"toolroll-remote-{os.geteuid()}"
+    sources, *extension = map(zlib.decompress, list(bundle.pieces()))
+    return Path(loader._install(sources, extension, [str(folder)], bundle.digest()))
 
 
 @pytest.fixture(scope="session")
-def forking_pipe(pipe, tmp_path_factory):
+def pipe(far_bundle):
+    """A `remote` prefix for this machine. Its far sides share one installation of the bundle."""
+    return ["env", f"XDG_CACHE_HOME={far_bundle.parent.parent}"]
+
+
+@pytest.fixture(scope="session")
+def forking_pipe(pipe, far_bundle):
     """Like `pipe`, but several times quicker to start. See `forkserver.py`."""
-    Workspace(tmp_path_factory.mktemp("ws"), remote=pipe, remote_python=sys.executable).close()
-    (bundle,) = Path(pipe[1].partition("=")[2]).glob("toolroll-remote-*/*")
     script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("forkserver.py"))]
     # Not under pytest's own folder, whose path may be too long for a socket.
     with tempfile.TemporaryDirectory() as folder:
-        command = [*script, "serve", f"{folder}/socket", bundle]
+        command = [*script, "serve", f"{folder}/socket", far_bundle]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             assert server.stdout.readline() == b"listening\n"
             yield [*pipe, *script, "connect", f"{folder}/socket"]

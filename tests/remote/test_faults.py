@@ -43,9 +43,10 @@ def test_a_command_whose_outcome_is_unknown_is_not_sent_again(kit, relay, root, 
 
 
 def test_input_whose_outcome_is_unknown_is_not_typed_again(kit, relay, root):
-    job = kit.workspace.bash("cat >>n", interactive=True).job
+    command = "while read -r line; do echo $line >>n; echo saved; done"
+    job = kit.workspace.bash(command, interactive=True).job
     relay.on_next_reply("half")
-    typed = kit.call_tool("job", {"action": "input", "id": job, "text": "x\n"})
+    typed = kit.call_tool("job", {"action": "input", "id": job, "text": "x\n", "until": "saved"})
     assert "input may have run" in refused(typed, "io_error")
     assert kit.workspace.job("list") == ()
     assert (root / "n").read_text() == "x\n"

@@ -5,14 +5,17 @@ import random
 import signal
 import subprocess
 import sys
+from queue import SimpleQueue
 
 import pytest
 
-from tests.shell.processes import eventually, exists
+from tests.shell.processes import PATIENCE, eventually, exists
 from tests.support import FUZZ, ok, plant, refused
 from toolroll import Limits
 from toolroll.changes.facts import FileSeen, PageShown
 from toolroll.remote import protocol, record
+from toolroll.remote.channel import Kind
+from toolroll.requests import ReadRequest
 
 LINES = "".join(f"line {n}\n" for n in range(1, 2001))
 
@@ -73,6 +76,19 @@ def test_a_killed_far_side_is_followed_by_one_that_knows_what_was_read(make_kit,
     refused(kit.call_tool("write", {"path": "changed", "content": ""}), "stale_file")
     assert kit.call_tool("write", {"path": "unread", "content": ""}).is_error
     assert kit.workspace.read("greek").text == "\N{GREEK SMALL LETTER ALPHA}\n"
+
+
+def test_a_far_side_that_was_given_up_no_longer_changes_the_record(kit, root):
+    plant(root, {"f": "1\n"})
+    operations = kit.workspace._operations
+    connection = operations._connection()
+    connection.lost = "the test gave it up"
+    # Its answer comes after its facts, and is still delivered.
+    inbox = connection._inboxes[2**63] = SimpleQueue()
+    call = protocol.method_named("read").encode_call({"request": ReadRequest("f")})
+    connection._sender.send(Kind.CALL, 2**63, call)
+    assert inbox.get(timeout=PATIENCE).kind is Kind.REPLY
+    assert operations._record.facts() == []
 
 
 @pytest.mark.parametrize("where", ["near", "far"])

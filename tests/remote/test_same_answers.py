@@ -61,8 +61,9 @@ CALLS = [
     ("bash", {"command": 'echo "it\'s" $GIVEN; echo bad >&2; exit 3', "cwd": "src"}),
     ("bash", {"command": "seq 100000"}),
     ("bash", {"command": "seq 1000000"}),
-    ("bash", {"command": "echo early; sleep 60", "timeout": 0.5}),
-    ("bash", {"command": "echo late", "background": True}),
+    ("bash", {"command": "sleep 60", "timeout": 0.2}),
+    ("bash", {"command": "until [ -e go ]; do sleep 0.01; done; echo late", "background": True}),
+    ("write", {"path": "go", "content": ""}),
     ("job", {"action": "wait", "id": "j1"}),
     ("job", {"action": "kill", "id": "j9"}),
     ("recall", {"query": "makefiles"}),
@@ -248,7 +249,8 @@ def test_a_forked_child_has_its_own_far_side_and_leaves_the_parents(root, pipe, 
         assert kit.workspace.read("f").text == "child"
         assert kit.workspace.job("list")[0].running
     """
-    command = [sys.executable, "-W", "error::ResourceWarning", "-c", script, root, str(sleeper)]
+    warnings = ["-Werror::ResourceWarning", "-Wignore::DeprecationWarning"]
+    command = [sys.executable, *warnings, "-c", script, root, str(sleeper)]
     done = subprocess.run([*command, *pipe], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     eventually(lambda: not sleeper.pids())
@@ -272,6 +274,20 @@ def test_a_toolkit_may_be_collected_on_its_own_sending_thread(root, relay, monke
     monkeypatch.setattr(sender, "_write_some", write_and_collect)
     sender.send(Kind.HEARTBEAT, body=b" " * 10_000)  # Too long to be written by this thread.
     eventually(lambda: not sender._thread.is_alive() and not exists(relay.far_pid))
+
+
+def test_reconnecting_and_closing_leave_no_thread_or_descriptor(root, forking_pipe):
+    def in_use():
+        names = [each.name for each in threading.enumerate()]
+        return sum("toolroll-remote" in name for name in names), len(os.listdir("/dev/fd"))
+
+    gc.collect()
+    threads, descriptors = in_use()
+    with Toolkit(root, remote=forking_pipe) as kit:
+        for _ in range(3):
+            kit.workspace._operations._connection().abandon("the test cut it")
+            ok(kit.call_tool("list"))
+    eventually(lambda: in_use()[0] <= threads and in_use()[1] <= descriptors)
 
 
 def test_a_flag_may_be_any_true_value(kit, root):

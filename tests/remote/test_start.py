@@ -48,6 +48,13 @@ def bubblewrap():
     return [shutil.which("bwrap"), "--unshare-all", "--die-with-parent"]
 
 
+@pytest.fixture
+def new_bundle(monkeypatch):
+    """Gives the bundle a hash that no cache on this machine has."""
+    digest = os.urandom(16).hex()
+    monkeypatch.setattr(bundle, "digest", lambda: digest)
+
+
 @pytest.mark.parametrize("prefix", [[], JOINING], ids=["runs", "joins"])
 def test_a_root_with_quotes_stays_text_whichever_way_arguments_go(make_kit, root, pipe, prefix):
     odd = root / 'it\'s $(touch x) "here"'
@@ -140,6 +147,7 @@ def test_a_bad_far_root_raises_as_it_does_locally(root, pipe, name):
     assert (far.value.code, far.value.message) == (near.value.code, near.value.message)
 
 
+@pytest.mark.usefixtures("new_bundle")
 def test_the_code_is_kept_privately_sent_once_and_mended(make_kit, own_home, monkeypatch):
     sent = []
     pieces = bundle.pieces
@@ -183,12 +191,12 @@ def install(packages, version):
     plant(packages, {loader.EXTENSION: extension, "toolroll-0.dist-info/METADATA": metadata})
 
 
+@pytest.mark.usefixtures("new_bundle")
 def test_an_extension_that_does_not_load_gives_way_to_an_installed_one(
     root, venv, own_home, monkeypatch
 ):
     monkeypatch.setattr(bundle, "_extension", lambda: [b"for a later glibc"])
     monkeypatch.setattr(bundle, "_compressed", {})
-    monkeypatch.setattr(bundle, "digest", lambda: "foreign")
     options = {"remote": ["env"], "remote_python": f"{venv}/bin/python"}
     (packages,) = venv.glob("lib/*/site-packages")
     install(packages, "0.0.1")
@@ -231,6 +239,7 @@ def test_another_kind_of_system_is_told_what_to_install(
     assert works(make_kit(remote_python=f"{venv}/posing"))
 
 
+@pytest.mark.usefixtures("new_bundle")
 def test_a_read_only_system_runs_it_from_memory(make_kit, root, bubblewrap):
     system = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--bind", root, root]
     kit = make_kit(remote=[*bubblewrap, *system])
@@ -246,6 +255,7 @@ def test_a_far_side_outlives_the_thread_that_started_it(make_kit, pipe, bubblewr
     assert runs_commands(kit)
 
 
+@pytest.mark.usefixtures("new_bundle")
 def test_a_cache_that_forbids_execution_is_used_all_the_same(make_kit, tmp_path):
     (cache := tmp_path / "cache").mkdir()
     mount = 'mount -t tmpfs -o noexec none "$0" && XDG_CACHE_HOME="$0" exec "$@"'

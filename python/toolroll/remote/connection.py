@@ -151,14 +151,18 @@ class Connection:
         try:
             while True:
                 message = self._receiver.receive()
+                # Once this far side is given up, the record belongs to its successor.
+                owns_record = self.lost is None
                 if message.kind is Kind.FACT:
-                    self._keep_fact(message.body)
+                    if owns_record:
+                        self._keep_fact(message.body)
                     continue
                 if message.kind not in (Kind.REPLY, Kind.ERROR, Kind.EVENT):
                     raise ChannelError("it sent something that only a host sends")
                 inbox = self._inboxes.get(message.call)
                 if inbox is None:
-                    self._record.unanswered.pop(message.call, None)
+                    if owns_record:
+                        self._record.unanswered.pop(message.call, None)
                     continue  # Nobody waits for this answer.
                 is_long = (
                     message.kind is Kind.EVENT and len(message.body) > protocol.MAX_EVENT_BYTES
