@@ -142,6 +142,15 @@ def test_commands_end_as_before(sandboxed, root):
     assert not sleeper.pids()
 
 
+@only("both", "namespaces")
+def test_a_persistent_shell_stays_in_the_sandboxs_tmp(sandboxed, root):
+    inside = sandboxed(persistent_shell=True)
+    works(inside, "mkdir /tmp/work && cd /tmp/work")
+    assert works(inside, "pwd && rmdir /tmp/work") == "/tmp/work"
+    result = inside.workspace.bash("pwd")
+    assert result.output == f"{root}\n" and "is gone" in result.notices[0]
+
+
 def test_a_job_is_killed(sandboxed):
     workspace, sleeper = sandboxed().workspace, Sleeper()
     job = workspace.bash(f"trap '' TERM; setsid {sleeper} & wait", background=True).job
@@ -175,7 +184,8 @@ def test_a_debugger_stops_at_a_breakpoint(sandboxed, root):
         pytest.skip("needs gdb and cc")
     plant(root, {"a.c": "int n = 7;\nint main(void) { return n; }"})
     steps = "-ex 'break main' -ex run -ex 'set var n = 5' -ex continue"
-    assert "exited with code 05" in works(sandboxed(), f"cc -g a.c && gdb -batch {steps} a.out")
+    result = sandboxed().workspace.bash(f"cc -g a.c && gdb -batch {steps} a.out")
+    assert "exited with code 05" in result.output and result.notices == ()
 
 
 # Run in namespaces of the test's own. The loader's cache is kept, since Python may need it.

@@ -64,7 +64,7 @@ class Explainer:
         text = ends.head + b"\n" + ends.tail
         failed = bool(outcome.exit_code)
         if not failed:
-            text = b"\n".join(line for line in text.split(b"\n") if _PRINTED_ERROR.search(line))
+            text = b"\n".join(line for line in text.split(b"\n") if _is_error(line))
             if not text:
                 return ()
         rules = [
@@ -133,6 +133,10 @@ class Explainer:
         is_out_of_sight = self._policy.using.pids and b"No such process" in text
         if (is_out_of_sight or _NOT_PERMITTED.search(text)) and _SIGNAL.search(text):
             yield "no signals to outside processes"
+
+
+def _is_error(line: bytes) -> bool:
+    return bool(_PRINTED_ERROR.search(line)) and not line.lower().startswith(b"warning")
 
 
 def _names_unseen_file(text: bytes, own_tmp: str) -> bool:
