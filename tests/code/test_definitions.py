@@ -227,6 +227,19 @@ def test_a_symbol_is_read_with_what_is_above_it(kit, root):
     assert "Nearest: Cart.total 4-5, Order.total 8-13." in missing.text
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "name"),
+    [
+        ("a.c", "int do_sync(void) {}\nDEFINE2(sync, int, fd)\n{\n}\n", "DEFINE2(sync, int, fd)"),
+        ("a.md", "# Syncs\n# How to sync two long folders\n", "How to sync two long folders"),
+    ],
+)
+def test_a_name_that_has_the_symbol_as_a_word_is_the_nearest(kit, root, path, text, name):
+    plant(root, {path: text})
+    assert f"Nearest: {name} 2-" in read(kit, path, symbol="sync").text
+    assert read(kit, path, symbol=name).text.startswith("2\t")
+
+
 @pytest.mark.parametrize("args", [{"symbol": "run"}, {"outline": True}])
 def test_long_answers_are_paged_with_nothing_lost(make_kit, root, args):
     classes = (f"class C{n}:\n    def run(self):\n" + "        pass\n" * n for n in range(1, 90))

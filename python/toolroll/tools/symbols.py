@@ -1,5 +1,6 @@
 """The read tool's `symbol`: showing the lines of the definitions that have a name."""
 
+import re
 from dataclasses import replace
 
 from toolroll.errors import ToolError
@@ -15,6 +16,8 @@ from toolroll.tools.definition import Call
 _MAX_COMPARED = 5000
 _MAX_NAME_CHARS = 200
 _SUGGESTIONS = 5
+# Added to a name's likeness, which is from 0 to 1, if it contains the missing name.
+_CONTAINS_BONUS = 0.3
 # With less of the budget left than this, the next definition starts a new page.
 _MIN_ROOM = 300
 
@@ -72,8 +75,11 @@ def _missing(path: str, symbol: str, outline: DefinitionResult) -> str:
 
     def likeness(definition: Definition) -> float:
         name = definition.name[:_MAX_NAME_CHARS].lower()
+        # A macro call, such as `TEST(Cart, Empty)`, or a heading may have the name as one word.
+        if own_name in re.findall(r"\w+", name):
+            return 1 + _CONTAINS_BONUS
         matcher.set_seq1(name)
-        bonus = 0.3 if own_name in name else 0
+        bonus = _CONTAINS_BONUS if own_name in name else 0
         return bonus + (matcher.ratio() if matcher.quick_ratio() > 0.5 else 0)
 
     ranked = sorted(outline.definitions[:_MAX_COMPARED], key=likeness, reverse=True)[:_SUGGESTIONS]
