@@ -161,6 +161,17 @@ def test_the_code_is_kept_privately_sent_once_and_mended(make_kit, own_home, mon
     assert works(make_kit(remote=prefix)) and len(sent) == 2
 
 
+@pytest.mark.usefixtures("new_bundle")
+def test_a_command_may_clear_the_cache_that_the_far_side_runs_from(make_kit, own_home, sleeper):
+    kit = make_kit(remote=["env"], tools="all")
+    job = kit.workspace.bash(str(sleeper), background=True).job
+    for _ in range(2):
+        assert ok(kit.call_tool("bash", {"command": "rm -r ~/.cache && seq 100000"}))
+        assert works(kit) and not kit.call_tool("recall", {"query": "x"}).is_error
+    assert kit.workspace.job("output", job).running
+    assert loader._is_whole(*map(str, own_home.glob(".cache/toolroll-remote-*/*")))
+
+
 def test_the_code_is_compressed_for_a_slow_pipe():
     pieces = bundle.pieces()
     sent = [next(pieces), next(pieces)]

@@ -34,6 +34,7 @@ _WHEELS = {
 _OLDEST_GLIBC = (2, 17)
 # The list of a bundle's files, by which one that a cleaner has thinned out is noticed.
 _MANIFEST = "manifest"
+_SOURCES = "sources.zip"
 # Older bundles beyond this many are removed, once they have gone unused for this long.
 _KEPT_BUNDLES = 4
 _UNUSED_SECONDS = 7 * 24 * 3600
@@ -41,6 +42,32 @@ _UNUSED_SECONDS = 7 * 24 * 3600
 
 class LoadError(Exception):
     """toolroll cannot run here. The text is for the host's user."""
+
+
+class _Spare:
+    """An installed bundle's files, held open so that it can be put back.
+
+    A command may well clear the cache, and the server imports much of its code only on first use.
+    """
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+        self._files = [io.FileIO(f"{place}/{name}") for name in (_SOURCES, EXTENSION)]
+
+    def restore(self) -> None:
+        """Installs the bundle again if it has been removed. After one failure it does nothing."""
+        if not self._files or os.access(f"{self._place}/{_MANIFEST}", os.F_OK):
+            return
+        folder, digest = os.path.split(self._place)
+        sources, extension = map(_content, self._files)
+        if _install(sources, [extension], [folder], digest) is None:
+            self._files = []
+        importlib.invalidate_caches()
+
+
+def _content(file: io.FileIO) -> bytes:
+    file.seek(0)
+    return file.readall()
 
 
 def main(mark: str, digest: str, built_for: str, roots: list[str], silence_seconds: float) -> None:
@@ -65,6 +92,7 @@ def main(mark: str, digest: str, built_for: str, roots: list[str], silence_secon
             place, extension = _receive_bundle(reads, folders, digest)
         else:
             extension = _executable_copy(place)
+        restore_code = _Spare(place).restore if os.path.isdir(place) else lambda: None
         sys.path.insert(0, place)
         _load_extension(extension, built_for, host_version)
         server = importlib.import_module("toolroll.remote.server")
@@ -76,7 +104,7 @@ def main(mark: str, digest: str, built_for: str, roots: list[str], silence_secon
         say("ready")
         gc.freeze()
         gc.enable()
-        server.Server(reads, writes, silence_seconds).serve()
+        server.Server(reads, writes, silence_seconds, restore_code).serve()
 
 
 def system() -> str:
@@ -179,10 +207,11 @@ def _install(sources: bytes, extension: list[bytes], folders: list[str], digest:
                 with zipfile.ZipFile(io.BytesIO(sources)) as archive:
                     archive.extractall(staged)
                     names = [info.filename for info in archive.infolist() if info.file_size]
-                with open(os.path.join(staged, EXTENSION), "wb") as file:
-                    file.writelines(extension)
+                for name, pieces in ((_SOURCES, [sources]), (EXTENSION, extension)):
+                    with open(os.path.join(staged, name), "wb") as file:
+                        file.writelines(pieces)
                 with open(os.path.join(staged, _MANIFEST), "w", encoding="utf-8") as manifest:
-                    manifest.write("\n".join([*names, EXTENSION]))
+                    manifest.write("\n".join([*names, _SOURCES, EXTENSION]))
                 if os.path.exists(place) and not _is_whole(place):
                     shutil.rmtree(place, ignore_errors=True)
                 with suppress(OSError):  # Another process was quicker.

@@ -62,9 +62,19 @@ class _Workers:
 
 
 class Server:
-    """Serves one host until that closes, dies or falls silent, and then ends every command."""
+    """Serves one host until that closes, dies or falls silent, and then ends every command.
 
-    def __init__(self, reads: io.FileIO, writes: io.FileIO, silence_seconds: float) -> None:
+    `restore_code` puts this package's files back if they have been removed.
+    """
+
+    def __init__(
+        self,
+        reads: io.FileIO,
+        writes: io.FileIO,
+        silence_seconds: float,
+        restore_code: Callable[[], None],
+    ) -> None:
+        self._restore_code = restore_code
         self._receiver = Receiver(reads, silence_seconds)
         self._sender = Sender(writes, silence_seconds)
         self._calls: dict[int, _RunningCall] = {}
@@ -107,6 +117,7 @@ class Server:
 
     def _take_calls(self, operations: Operations) -> None:
         while (message := self._receiver.receive()).kind is not Kind.CLOSE:
+            self._restore_code()
             if message.kind is Kind.CALL:
                 self._start(operations, message.call, message.body)
             elif message.kind is Kind.NOTE:
