@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from tests.adapters import frameworks
 from tests.adapters.drivers import ALL, each
 from tests.adapters.providers import Chat, Responses, response_item
-from tests.adapters.releases import NEEDS_AGENTS_NATIVE
+from tests.adapters.releases import NEEDS_AGENTS_NATIVE, is_before
 from tests.adapters.toolkits import CUSTOM, nodes
 from tests.shell.processes import Sleeper
 from tests.support import plant
@@ -35,7 +35,12 @@ AGENTS = pytest.mark.extra(name="openai-agents")
 def test_every_schema_is_already_what_the_sdk_calls_strict(profile, make_kit):
     kit = make_kit(profile=profile, tools=["all", *CUSTOM])
     functions, chat = openai.tools(kit), openai_chat.tools(kit)
-    for given in (functions, openai.tools(kit, native=True)):
+    natives = openai.tools(kit, native=True)
+    if is_before(
+        "openai", 2, 19
+    ):  # Its types lack the shell's `environment`, which it still sends.
+        natives = [{k: v for k, v in one.items() if k != "environment"} for one in natives]
+    for given in (functions, natives):
         assert TypeAdapter(list[ToolParam]).validate_python(given) == given
     assert TypeAdapter(list[ChatCompletionToolParam]).validate_python(chat) == chat
     assert [{"type": "function", **one["function"]} for one in chat] == functions
