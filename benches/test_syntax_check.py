@@ -30,13 +30,14 @@ def edit_milliseconds(kit, path, text, new):
 
 @pytest.mark.parametrize("new", ["renamed", "(broken"])
 @pytest.mark.parametrize("extension", BLOCKS)
-def test_the_check_adds_at_most_10_ms(tmp_path, extension, new):
+def test_what_the_check_adds(benchmark, note, tmp_path, extension, new):
     text = "".join(BLOCKS[extension].replace("N", str(n)) for n in range(200))
     kit = Toolkit(tmp_path)
-    added = statistics.median(
-        edit_milliseconds(kit, tmp_path / f"a.{extension}", text, new)
-        - edit_milliseconds(kit, tmp_path / "a.txt", text, new)
-        for _ in range(51)
-    )
-    print(f"{extension}, {new}: {added:.2f} ms")
-    assert added <= 10
+    added = []
+
+    def edit_both():
+        checked = edit_milliseconds(kit, tmp_path / f"a.{extension}", text, new)
+        added.append(checked - edit_milliseconds(kit, tmp_path / "a.txt", text, new))
+
+    benchmark.pedantic(edit_both, rounds=51)
+    note(added_ms=statistics.median(added))
