@@ -124,6 +124,8 @@ BROKEN = [
     ("a.json", '{\n  "a": 1\n\n', 2),
     ("a.jsonl", '{"a": 1}\n{"a": 2\n', 2),
     ("a.toml", "a = 1\na = 2\n", 2),
+    ("A.TOML", "a = 1\na = 2\n", 2),
+    ("A.TSX", "const a = <p>b</p>;\nf(a;\n", 2),
     ("a.toml", "[a]\nb = 'c\n", 2),
     ("a.ipynb", notebook("a = 1\nb = (\nc = 3\n"), 7),
     ("a.ipynb", notebook("a = 1").replace('"code",', '"code"'), 5),

@@ -143,6 +143,13 @@ def test_a_prototype_is_shown_only_if_no_body_is_found(kit, root):
     assert find(kit, "f|g", offset=1).text == "a.h:2-2:g:int g(void);"
 
 
+def test_an_extension_in_capitals_names_its_language(kit, root):
+    plant(root, {"A.PY": "def save(): pass\n", "b.C": "class save {};\n", "NOTES.MD": "# Top\n"})
+    found = find(kit, "save").data.definitions
+    assert [(each.path, each.kind) for each in found] == [("A.PY", "function"), ("b.C", "class")]
+    assert read(kit, "NOTES.MD", outline=True).text.startswith("1-1\t# Top")
+
+
 def test_files_that_were_not_parsed_and_other_text_are_told_of(kit, root):
     body = "def save(): pass\n"
     plant(

@@ -32,6 +32,7 @@ impl Format {
         }
         let name = path.rsplit('/').next()?;
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let extension = &*extension.to_ascii_lowercase();
         if let Some(flavor) = json::Flavor::of(path, name, extension) {
             return Some(Format::Json(flavor));
         }
@@ -51,7 +52,8 @@ impl Format {
             // Qt's translations are XML, in files that end with `.ts`.
             "TypeScript" if head.starts_with(b"<?xml") || head.starts_with(b"<!DOCTYPE") => None,
             "TypeScript" | "TSX" => {
-                Some(Format::Script(SourceType::from_path(name).unwrap_or(SourceType::ts())))
+                let kind = SourceType::from_path(name.to_ascii_lowercase());
+                Some(Format::Script(kind.unwrap_or(SourceType::ts())))
             }
             "Go" => curly(Curly::Go),
             "Rust" => curly(Curly::Rust),

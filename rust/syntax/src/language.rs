@@ -247,8 +247,10 @@ impl Language {
     /// `#!` line.
     pub fn of(name: &[u8], head: &[u8]) -> Option<&'static Language> {
         let extension = memchr::memrchr(b'.', name).map_or(name, |dot| &name[dot..]);
-        let by_name = LANGUAGES.iter().find(|language| lists(language.files, extension));
-        by_name.or_else(|| {
+        let by_name = |word| LANGUAGES.iter().find(|language| lists(language.files, word));
+        // The exact case goes first, since `.C` is C++ and `.c` is C.
+        let lowercase = extension.to_ascii_lowercase();
+        by_name(extension).or_else(|| by_name(&lowercase)).or_else(|| {
             let program = interpreter(head)?;
             LANGUAGES.iter().find(|language| lists(language.interpreters, program))
         })
