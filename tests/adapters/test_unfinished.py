@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from contextlib import suppress
 from typing import get_args
 
@@ -359,6 +360,9 @@ def test_pydantic_ai_streaming_from_anthropic(play, kit, ran, reason, arguments)
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
     from toolroll.adapters.pydantic_ai import toolset
+
+    if sys.version_info < (3, 11) and get_args(anthropic.types.beta.BetaMessageParam):
+        pytest.skip("the last Pydantic AI for Python 3.10 cannot send messages with this anthropic")
 
     async def follow(context, events):
         async for _ in events:
