@@ -376,22 +376,3 @@ def test_the_diff_of_many_replacements_among_equal_lines_holds_only_them(kit, ro
     plant(root, {"f": "old\nsame\nsame\n" * 11_000})
     (file,) = kit.workspace.edit("f", "old", "new\nmore", replace_all=True).files
     assert (file.added, file.removed) == (22_000, 11_000)
-
-
-@pytest.mark.parametrize(
-    ("text", "old", "place"),
-    [
-        ("total\nsubtotal\n", "total", "at line 2"),
-        ("total\r\nx\r\ntotal_of\r\ntotal2", "total", "first at line 3"),
-        ("total(total)\nx", "total", None),
-        ("old_a, old_b\n", "old_", None),
-        ("total(\nsubtotal(\n", "total(", None),
-        ("合计total\ntotal\n", "total", None),
-    ],
-)
-def test_a_rename_that_also_changes_longer_names_says_so(kit, root, text, old, place):
-    plant(root, {"a": text})
-    result = kit.workspace.edit("a", old, "sum", replace_all=True)
-    assert (root / "a").read_bytes() == text.replace(old, "sum").encode()
-    notice = f"it was also replaced inside a longer name, {place}; check that this was meant"
-    assert result.notices == ((notice,) if place else ())

@@ -139,3 +139,24 @@ def test_a_tolerant_edit_answers_with_its_diff(kit):
 def test_the_command_line_has_it(kit, root, capsys):
     cli.main(["--root", str(root), "call", "--compact", "grep", '{"pattern": "import"}'])
     assert capsys.readouterr().out == "shop/cart.py\n  1:import items\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "longer"),
+    [
+        ("total\nsubtotal\n", "total", "subtotal"),
+        ("total\r\nx\r\ntotal_of\r\n", "total", "total_of"),
+        ("total\rtotal2", "total", "total2"),
+        ("total(total)\nx", "total", None),
+        ("old_a, old_b\n", "old_", None),
+        ("total(\nsubtotal(\n", "total(", None),
+        ("合计total\ntotal\n", "total", None),
+    ],
+)
+def test_a_rename_that_also_changes_a_longer_name_says_so(make_kit, root, text, old, longer):
+    plant(root, {"totals": text})
+    args = {"path": "totals", "old_string": old, "new_string": "sum", "replace_all": True}
+    result = make_kit(compact=True).call_tool("edit", args)
+    assert (root / "totals").read_bytes() == text.replace(old, "sum").encode()
+    expected = [f"[this also changed {longer}; check that it was meant]"] if longer else []
+    assert result.metadata.get("notices", []) == expected

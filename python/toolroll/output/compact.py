@@ -11,7 +11,7 @@ from toolroll.output import Output, RenderContext, matches
 from toolroll.output.budget import size
 from toolroll.output.definitions import lines_of
 from toolroll.output.pages import Cut
-from toolroll.requests import Annotations, GrepRequest
+from toolroll.requests import Annotations, Edit, GrepRequest
 from toolroll.results.search import Definition, GrepLine, GrepResult, ReadResult
 
 # A search with at most this many matches shows the definitions that they name, up to these lines.
@@ -22,6 +22,9 @@ _MAX_BODY_LINES = 60
 _MAX_MATCHES_FOR_HEADINGS = 12
 # Longer lines are mostly data, and few of them make a large share of a page.
 _LINE_CHARS = 140
+# How many renames, and how much of their diff, are checked for longer names.
+_MAX_RENAMES = 20
+_MAX_RENAME_DIFF_CHARS = 1_000_000
 # An edit quotes the lines that it changed up to this size. Of more, the caller wrote the text.
 _MAX_QUOTED_BYTES = 300
 _MAX_LISTED_RANGES = 12
@@ -126,6 +129,24 @@ def changed_lines(summary: str, diff: str, notices: Sequence[str]) -> Output:
     ]
     quoted = rows if sum(map(size, rows)) <= _MAX_QUOTED_BYTES else []
     return Output("\n".join([", ".join([summary, *places]), *quoted]), list(notices))
+
+
+def longer_name_notices(edits: Sequence[Edit], diff: str) -> list[str]:
+    """A notice if a rename also changed a longer name, as that of `total` does `subtotal`.
+
+    The full form shows that in its diff. If the old text is nowhere a whole name, a part of names
+    is what was meant.
+    """
+    renamed = [edit.old for edit in edits if edit.replace_all]
+    if not renamed:
+        return []
+    hunks = diff[:_MAX_RENAME_DIFF_CHARS].partition("\n@@")[2]
+    # Only ASCII, since some scripts have no spaces between words.
+    names = set(re.findall(r"(?a)\w+", "\n".join(re.findall(r"(?m)^-.*", hunks))))
+    for old in renamed[:_MAX_RENAMES]:
+        if old in names and (longer := [name for name in names if old in name and name != old]):
+            return [f"this also changed {min(longer)[:_LINE_CHARS]}; check that it was meant"]
+    return []
 
 
 def _changes(diff: str) -> Iterator[tuple[int, list[str]]]:

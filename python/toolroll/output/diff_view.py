@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from toolroll.output import Output, RenderContext
 from toolroll.output.budget import fit_rows
-from toolroll.results.changes import ChangeResult, diff_as_read
+from toolroll.results.changes import ChangeResult
 
 _DIFF_BYTES = 8000
 _DIFF_LINE_CHARS = 300
@@ -17,7 +17,7 @@ def with_diff(
 ) -> Output:
     """`summary`, then as much of the diff as is worth its tokens."""
     budget = min(call.budget, _DIFF_BYTES)
-    diff = diff_as_read(result)
+    diff = result.diff_as_read
     rows, clipped = [summary], [False]
     size = 0
     for row, was_clipped in _rows(diff):

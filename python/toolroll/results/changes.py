@@ -52,6 +52,11 @@ class ChangeResult:
     _diff_as_read: str | None = field(default=None, repr=False, kw_only=True)
 
     @property
+    def diff_as_read(self) -> str:
+        """The diff in the lines that read shows. To `diff`, as to git, a CR ends no line."""
+        return self._diff_as_read or self.diff
+
+    @property
     def paths(self) -> tuple[str, ...]:
         """Every path that changed; for a move, the old one and the new."""
         named = ((file.moved_from, file.path) for file in self.files if file.changed)
@@ -76,11 +81,3 @@ class ChangeResult:
         if len(self.files) == 1:
             return self.files[0].notices
         return tuple(f"{file.path}: {notice}" for file in self.files for notice in file.notices)
-
-
-def diff_as_read(result: ChangeResult) -> str:
-    """The diff in the lines that read shows.
-
-    To `result.diff`, as to git, a file with CR endings is a single line.
-    """
-    return result._diff_as_read or result.diff  # noqa: SLF001 - kept out of the public API

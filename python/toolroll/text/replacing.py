@@ -27,9 +27,6 @@ _MAX_REPORTED_MATCHES = 20
 _MANY_MATCHES = 10_000
 _MAX_SPLICES = 1_000_000
 _WORD_PAIR = re.compile(r"\w\w")
-# Only ASCII, since some scripts have no spaces between words.
-_NAME = re.compile(r"[A-Za-z_]\w+", re.ASCII)
-_NAME_CHAR = re.compile(r"\w", re.ASCII)
 
 
 class EditedDocument(NamedTuple):
@@ -72,11 +69,7 @@ def replace(document: Document, edit: Edit, *, exact: bool, max_chars: int) -> E
             continue
         if edit.replace_all:
             done = _replace_all(document, search, first, max_chars)
-            checked = list(islice(chain([first], hits), _MANY_MATCHES))
-            notices = _indent_notices(search, checked)
-            if not exact:
-                notices += _longer_name_notices(search, checked)
-            return done._replace(notices=notices)
+            return done._replace(notices=_indent_notices(search, chain([first], hits)))
         if others := list(islice(hits, _MAX_REPORTED_MATCHES)):
             advice = "Quote more of the text around it, or replace all."
             raise _ambiguous(search.haystack, [first, *others], "occurs", advice)
@@ -190,33 +183,12 @@ def _indent_notices(search: _ExactSearch, hits: Iterable[int]) -> list[str]:
         # The later lines are only context, so what is new was indented like the first.
         old, new = first, new.removesuffix(ending + rest)
     if "\n" in old + new:
-        for hit in work_limit.checked(hits):
+        for hit in work_limit.checked(islice(hits, _MANY_MATCHES)):
             if tolerant.short_indent(search.haystack, hit, old, new):
                 line = _line_at(search.haystack, hit)
                 lacks = f"the old text lacks some of line {line}'s indentation"
                 return [f"{lacks}, and the new text was written as given; check its indentation"]
     return []
-
-
-def _longer_name_notices(search: _ExactSearch, hits: Sequence[int]) -> list[str]:
-    """A notice if a rename also changes longer names, as that of `total` does `subtotal`.
-
-    If the old text is nowhere a whole name, a part of names is what was meant.
-    """
-    haystack, old = search.haystack, search.old
-    if not _NAME.fullmatch(old):
-        return []
-    inside = [
-        hit
-        for hit in hits
-        if (hit and _NAME_CHAR.match(haystack, hit - 1))
-        or _NAME_CHAR.match(haystack, hit + len(old))
-    ]
-    if len(inside) in (0, len(hits)):
-        return []
-    line = _line_at(haystack, inside[0])
-    place = f"at line {line}" if len(inside) == 1 else f"first at line {line}"
-    return [f"it was also replaced inside a longer name, {place}; check that this was meant"]
 
 
 def _line_at(text: str, offset: int) -> int:

@@ -6,7 +6,6 @@ from toolroll.output import Output, compact
 from toolroll.output.diff_view import with_diff
 from toolroll.output.words import counted
 from toolroll.requests import Edit, EditFile
-from toolroll.results.changes import diff_as_read
 from toolroll.tools.arguments import Arguments
 from toolroll.tools.definition import Call, Tool
 from toolroll.workspace import choose_edits
@@ -53,7 +52,8 @@ def run(call: Call, args: EditArguments) -> Output:
     notices = [tolerant] if file.tolerant else []
     notices += file.notices
     if call.config.compact and not file.tolerant:
-        output = compact.changed_lines(summary, diff_as_read(result), notices)
+        notices += compact.longer_name_notices(edits, result.diff_as_read)
+        output = compact.changed_lines(summary, result.diff_as_read, notices)
     else:
         output = with_diff(call, summary, result, notices)
     output.metadata.update(replacements=file.replacements, tolerant=file.tolerant)
