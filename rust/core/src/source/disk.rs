@@ -147,6 +147,7 @@ impl Folder for Disk {
         true
     }
 
+    #[allow(clippy::unnecessary_cast, reason = "the type of `f_type` differs between platforms")]
     fn is_local(&self) -> bool {
         let has_local_type = || {
             fs::fstatfs(self.handle())
