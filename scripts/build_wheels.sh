@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the sdist, and a wheel for each Rust target, into a new dist/. `make dist` runs it, with
-# maturin, zig and auditwheel on PATH. A target whose standard library is missing is skipped.
+# the `dist` group's tools on PATH. A target whose standard library is missing is skipped.
 # usage: build_wheels.sh TARGET...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,6 +11,17 @@ policy_of() {
     *-linux-gnu) echo manylinux_2_17 ;;
     *-linux-musl) echo musllinux_1_2 ;;
   esac
+}
+
+# zig calls musl's library libc.so, which is also the name of a file of glibc's. auditwheel knows it
+# only by Alpine's name. musl's loader takes either.
+rename_musl() {
+  local cpu=$1 unpacked
+  unpacked=$(mktemp -d)
+  wheel unpack --dest "$unpacked" dist/*musllinux*"$cpu".whl
+  patchelf --replace-needed libc.so "libc.musl-$cpu.so.1" "$unpacked"/*/toolroll/_native.abi3.so
+  wheel pack --dest-dir dist "$unpacked"/*
+  rm -r "$unpacked"
 }
 
 # Fails unless auditwheel, from the libraries and symbols that the wheel uses, gives it this tag.
@@ -36,7 +47,9 @@ for target in "$@"; do
   [ -d dist ] || options+=(--sdist)
   if [ -n "$policy" ]; then
     maturin build "${options[@]}" --zig --compatibility "$policy" --auditwheel check
-    audit "${policy}_${target%%-*}"
+    cpu=${target%%-*}
+    [[ $target != *-musl ]] || rename_musl "$cpu"
+    audit "${policy}_$cpu"
   else
     maturin build "${options[@]}"
   fi
