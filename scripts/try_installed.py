@@ -35,8 +35,8 @@ def run_readme() -> None:
 def use_tools(**options: object) -> None:
     """Calls what the examples leave out of the extension: the index and each kind of parser."""
     with toolroll.Toolkit(".", **options) as kit:
-        kit.workspace.warm()
         kit.call_tool("bash", {"command": "echo 'def hay(): pass' > a.py"})
+        assert kit.workspace.warm().ready
         kit.call_tool("edit", {"path": "a.py", "old_string": "hay", "new_string": "needle"})
         found = kit.call_tool("grep", {"pattern": "ne+dle"}).text
         assert found == "a.py:1:def needle(): pass", found
@@ -64,7 +64,8 @@ def main() -> None:
         check_files()
         run_readme()
         use_tools()
-        use_tools(remote=["env"], remote_python=sys.executable)
+        # The Python behind the environment has no toolroll, so it must load what is sent.
+        use_tools(remote=["env"], remote_python=os.path.realpath(sys.executable))
         use_command_line()
     print(f"toolroll works on Python {platform.python_version()}, {platform.platform()}")
 
