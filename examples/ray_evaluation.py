@@ -1,7 +1,7 @@
 """An evaluation on Ray: each actor owns a toolkit on its own checkout, and works through tasks.
 
 pip install . ray
-python ray_evaluation.py
+python examples/ray_evaluation.py
 
 A script stands in for the model, so no API key is needed. The exit code is 1 if a task fails.
 """
