@@ -1,10 +1,12 @@
 """A Model Context Protocol server, on the official SDK."""
 
 import asyncio
+import contextvars
 import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from importlib import metadata
@@ -87,8 +89,7 @@ def serve(kit: Toolkit) -> None:
 
 async def _supervise(served: Server[Any]) -> int | None:
     """Serves until every call has stopped. Returns the signal that stopped them, if one did."""
-    # On a daemon thread, so that the transport's are too: one stuck on a pipe would block the exit.
-    serving = asyncio.create_task(threads.in_thread(lambda: asyncio.run(_serve(served))))
+    serving = asyncio.create_task(threads.in_thread(partial(_serve_in_own_loop, served)))
     received = None
 
     def stop(number: int) -> None:
@@ -104,6 +105,28 @@ async def _supervise(served: Server[Any]) -> int | None:
     return received
 
 
+def _serve_in_own_loop(served: Server[Any]) -> None:
+    """Runs `_serve` in a new event loop, and waits only briefly for that loop to close.
+
+    A transport that is stuck on a pipe may keep the loop open for good. The loop's thread is a
+    daemon, so that the transport's threads are too, and none of them blocks the exit.
+    """
+    outcome: Future[None] = Future()
+
+    async def main() -> None:
+        try:
+            await _serve(served)
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    context = contextvars.copy_context()
+    loop = threads.start_daemon(lambda: context.run(asyncio.run, main()), name="toolroll-mcp")
+    outcome.result()
+    loop.join(_FLUSH_SECONDS)
+
+
 async def _serve(served: Server[Any]) -> None:
     """Serves until the client goes or the work is cancelled, then lets answers drain briefly."""
     serving, over = anyio.CancelScope(), asyncio.Event()
@@ -113,7 +136,7 @@ async def _serve(served: Server[Any]) -> None:
     with cancellation.on_cancel(stop):
         await over.wait()
     await asyncio.wait([talking], timeout=0 if serving.cancel_called else _FLUSH_SECONDS)
-    # A transport that is stuck on a pipe never ends; `asyncio.run` cancels its tasks.
+    # A transport that is stuck on a pipe never ends.
     if talking.done():
         talking.result()
 
